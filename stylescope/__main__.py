@@ -1,0 +1,3 @@
+from stylescope.cli import main
+
+main()

@@ -1,0 +1,47 @@
+"""This process's place in an `accelerate launch` or `torchrun` launch. Alone, it is rank 0 of 1."""
+
+import os
+from datetime import timedelta
+from functools import cache
+from typing import Any
+
+
+def rank() -> int:
+    return int(os.environ.get("RANK", "0")) if world_size() > 1 else 0
+
+
+def local_rank() -> int:
+    return int(os.environ.get("LOCAL_RANK", "0")) if world_size() > 1 else 0
+
+
+def world_size() -> int:
+    return int(os.environ.get("WORLD_SIZE", "1"))
+
+
+def is_main() -> bool:
+    return rank() == 0
+
+
+def gather(value: Any) -> list[Any]:
+    """Wait for every process, and return each one's value by rank."""
+    if world_size() == 1:
+        return [value]
+    import torch.distributed
+
+    values = [None] * world_size()
+    torch.distributed.all_gather_object(values, value, group=_group())
+    return values
+
+
+def barrier() -> None:
+    gather(None)
+
+
+@cache
+def _group() -> Any:
+    import torch.distributed
+
+    if not torch.distributed.is_initialized():
+        torch.distributed.init_process_group()
+    # One process may work for hours while the rest wait.
+    return torch.distributed.new_group(backend="gloo", timeout=timedelta(days=7))

@@ -1,0 +1,240 @@
+"""Run folders: a manifest that pins the settings, and keyed rows saved in atomic, checksummed parts.
+
+    with RunFolder.start(out, "sweep", {**model.identity, "max_new_tokens": 128}) as run:
+        cells = run.fill("cells", keys, compute, batch_size=256)  # computes only the keys that are missing
+    cells = RunFolder.open(out, "sweep").rows("cells")            # later, with no model
+"""
+
+import hashlib
+import json
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+from filelock import FileLock, Timeout
+
+from stylescope import launch
+from stylescope.errors import StylescopeError
+from stylescope.progress import progress_bar
+
+FORMAT = 1
+MANIFEST = "run.json"
+_LOCK = ".lock"
+_PACKAGES = ("stylescope", "numpy", "transformers", "torch", "mlx", "mlx-lm")
+
+# For a batch of keys: one JSON record each, and named arrays whose first axis follows the keys.
+Batch = tuple[list[Any], dict[str, np.ndarray]]
+
+
+def content_key(*values: Any) -> str:
+    """A row's key, made from everything that decides its contents."""
+    return hashlib.sha256(json.dumps(values).encode()).hexdigest()[:24]
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a temporary path to write to; it takes the place of `path` whole, or not at all."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".partial-{os.getpid()}-{path.name}")
+    try:
+        yield partial
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_json(path: Path, value: Any) -> None:
+    with atomic(path) as partial:
+        partial.write_text(json.dumps(plain(value), allow_nan=False), encoding="utf-8")
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except (FileNotFoundError, ValueError):
+        raise StylescopeError(f"{path} is missing or damaged; run the command that made it again") from None
+
+
+def plain(value: Any) -> Any:
+    """NumPy values as Python ones, with None for NaN and infinity."""
+    if isinstance(value, np.ndarray | np.generic):
+        return (np.where(np.isfinite(value), value.astype(object), None) if value.dtype.kind == "f" else value).tolist()  # type: ignore[call-overload]
+    if isinstance(value, Mapping):
+        return {key: plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    return None if isinstance(value, float) and not np.isfinite(value) else value
+
+
+class Rows:
+    """The saved rows of one stage. A part is named for its checksum, and a damaged one counts as missing."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._places: dict[str, tuple[Path, int]] = {}
+        self._seen: set[Path] = set()
+        self._records: tuple[Path | None, list[Any]] = (None, [])
+        self.refresh()
+
+    def __contains__(self, key: str) -> bool:
+        return key in self._places
+
+    def refresh(self) -> None:
+        for part in sorted(set(self.folder.glob("[!.]*.safetensors")) - self._seen):
+            with part.open("rb") as file:
+                if hashlib.file_digest(file, "sha256").hexdigest()[:24] == part.stem:
+                    self._index(part, self._read_json(part, "keys"))
+
+    def add(self, keys: Sequence[str], batch: Batch) -> None:
+        records, arrays = batch
+        tensors = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
+        for name, value in (("keys", list(keys)), ("records", plain(records))):
+            tensors[name] = np.frombuffer(json.dumps(value).encode(), np.uint8)
+        data = safetensors.numpy.save(tensors)
+        part = self.folder / f"{hashlib.sha256(data).hexdigest()[:24]}.safetensors"
+        with atomic(part) as partial:
+            partial.write_bytes(data)
+        self._index(part, keys)
+
+    def records(self, keys: Sequence[str]) -> list[Any]:
+        found: list[Any] = [None] * len(keys)
+        for part, (wanted, rows) in self._by_part(keys).items():
+            if self._records[0] != part:
+                self._records = (part, self._read_json(part, "records"))
+            for position, row in zip(wanted, rows, strict=True):
+                found[position] = self._records[1][row]
+        return found
+
+    def array(self, name: str, keys: Sequence[str], *index: int | slice) -> np.ndarray:
+        """[keys, ...]. `index` picks within each row, so that one block can be read without the rest."""
+        found = np.empty(0, np.float32)
+        for part, (wanted, rows) in self._by_part(keys).items():
+            first = min(rows)
+            with safetensors.safe_open(part, "numpy") as file:
+                span = file.get_slice(name)[(slice(first, max(rows) + 1), *index)]
+            if not len(found):
+                found = np.empty((len(keys), *span.shape[1:]), span.dtype)
+            found[wanted] = span[np.array(rows) - first]
+        return found
+
+    def _index(self, part: Path, keys: Sequence[str]) -> None:
+        self._seen.add(part)
+        self._places.update({key: (part, row) for row, key in enumerate(keys)})
+
+    def _by_part(self, keys: Sequence[str]) -> dict[Path, tuple[list[int], list[int]]]:
+        groups: dict[Path, tuple[list[int], list[int]]] = {}
+        for position, key in enumerate(keys):
+            if key not in self._places:
+                raise StylescopeError(f"{self.folder} is unfinished or damaged; run the command that made it again")
+            part, row = self._places[key]
+            wanted, rows = groups.setdefault(part, ([], []))
+            wanted.append(position)
+            rows.append(row)
+        return groups
+
+    @staticmethod
+    def _read_json(part: Path, name: str) -> Any:
+        with safetensors.safe_open(part, "numpy") as file:
+            return json.loads(file.get_tensor(name).tobytes())
+
+
+class RunFolder:
+    def __init__(self, path: Path, manifest: dict[str, Any]) -> None:
+        self.path = path
+        self.kind: str = manifest["kind"]
+        self.settings: dict[str, Any] = manifest["settings"]
+        self._rows: dict[str, Rows] = {}
+
+    @classmethod
+    def open(cls, path: str | Path, *kinds: str) -> "RunFolder":
+        """Open a run to read it; with `kinds`, only a run of one of those kinds."""
+        path = Path(path).expanduser()
+        try:
+            manifest = json.loads((path / MANIFEST).read_bytes())
+            written_as, run = manifest["stylescope_format"], cls(path, manifest)
+        except (FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError):
+            raise StylescopeError(
+                f"{path} is not a stylescope run (it has no readable {MANIFEST}); name another folder"
+            ) from None
+        if written_as > FORMAT:
+            raise StylescopeError(f"{path} was written by a newer stylescope; upgrade to open it")
+        if kinds and run.kind not in kinds:
+            raise StylescopeError(f"{path} holds a run of {run.kind}, not {' or '.join(kinds)}; name another folder")
+        return run
+
+    @classmethod
+    @contextmanager
+    def start(cls, path: str | Path, kind: str, settings: Mapping[str, Any]) -> Iterator["RunFolder"]:
+        """Create or resume a run, and hold it against other launches. Other settings in that folder are refused."""
+        path = Path(path).expanduser()
+        with ExitStack() as held:
+            refusal = None
+            if launch.is_main():
+                try:
+                    cls._claim(path, kind, plain(settings), held)
+                except StylescopeError as error:
+                    refusal = str(error)
+            if refusal := launch.gather(refusal)[0]:
+                raise StylescopeError(refusal)
+            yield cls.open(path)
+
+    @classmethod
+    def _claim(cls, path: Path, kind: str, settings: dict[str, Any], held: ExitStack) -> None:
+        leftovers = (_LOCK, ".partial-", ".DS_Store")
+        if path.is_file() or any(not entry.name.startswith(leftovers) for entry in path.glob("*")):
+            cls.open(path, kind)
+        path.mkdir(parents=True, exist_ok=True)
+        try:
+            held.enter_context(FileLock(path / _LOCK, blocking=False))
+        except Timeout:
+            raise StylescopeError(f"{path} is in use by another launch; wait for it, or name another folder") from None
+        for partial in path.rglob(".partial-*"):
+            partial.unlink()
+        if not (path / MANIFEST).exists():
+            manifest = {"stylescope_format": FORMAT, "kind": kind, "settings": settings, "versions": _versions()}
+            write_json(path / MANIFEST, manifest)
+        saved = cls.open(path, kind).settings
+        for name in {**settings, **saved}:
+            if saved.get(name) != settings.get(name):
+                raise StylescopeError(
+                    f"{path} was run with {name} {saved.get(name)!r}, not {settings.get(name)!r}; "
+                    "use the same setting, or name another folder"
+                )
+
+    def rows(self, stage: str) -> Rows:
+        if stage not in self._rows:
+            self._rows[stage] = Rows(self.path / "parts" / stage)
+        return self._rows[stage]
+
+    def fill(
+        self, stage: str, keys: Sequence[str], compute: Callable[[list[str]], Batch], batch_size: int, unit: str = ""
+    ) -> Rows:
+        """Compute and save the rows that are missing, a batch a part; the processes of a launch take turns.
+
+        Batches are cut by count from the missing keys, so a resumed or distributed run forms the very batches of
+        an uninterrupted one, and so gets the same bits.
+        """
+        rows = self.rows(stage)
+        missing = launch.gather([key for key in dict.fromkeys(keys) if key not in rows])[0]
+        batches = [missing[start : start + batch_size] for start in range(0, len(missing), batch_size)]
+        with progress_bar(stage, len(missing), unit) as bar:
+            for batch in batches[launch.rank() :: launch.world_size()]:
+                rows.add(batch, compute(batch))
+                bar.update(min(len(batch) * launch.world_size(), bar.total - bar.n))
+        launch.barrier()
+        rows.refresh()
+        return rows
+
+
+def _versions() -> dict[str, str]:
+    versions = {}
+    for package in _PACKAGES:
+        with suppress(PackageNotFoundError):
+            versions[package] = version(package)
+    return versions
