@@ -1,0 +1,120 @@
+"""`report.html`: one offline file, in which anyone's text stays text.
+
+A page is `templates/NAME.html`, which extends `base.html` and uses the macros of `ui.html`. `NAME.css` and `NAME.js`
+beside it are inlined after the shared ones. The page's policy allows those and nothing else: no `style="..."`
+attribute, no `onclick`, no other script, no request.
+"""
+
+import base64
+import hashlib
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import numpy as np
+from markupsafe import Markup
+from matplotlib.markers import MarkerStyle
+from numpy.typing import ArrayLike
+
+from stylescope import __version__
+from stylescope.cli.output import printable
+from stylescope.report import theme
+from stylescope.store import atomic, plain
+
+MISSING = "–"
+_TEMPLATES = Path(__file__).with_name("templates")
+
+
+def write_page(folder: Path, template: str, **context: Any) -> Path:
+    """Render `templates/TEMPLATE` to `folder/report.html`. Draw the figures that it shows first."""
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(_TEMPLATES),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=_shown,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    environment.filters.update(number=number, percent=percent, plain=plain)
+    environment.globals.update(picture=partial(_picture, folder), marker_path=marker_path, version=__version__)
+    css, script = (_inlined(template, suffix) for suffix in (".css", ".js"))
+    policy = (
+        f"default-src 'none'; img-src data:; style-src '{_digest(css)}'; script-src '{_digest(script)}'; "
+        "base-uri 'none'; form-action 'none'"
+    )
+    html = environment.get_template(template).render(context, css=Markup(css), script=Markup(script), policy=policy)
+    with atomic(folder / "report.html") as unfinished:
+        unfinished.write_bytes(html.encode())
+    return folder / "report.html"
+
+
+def number(value: float | None, digits: int = 2, signed: bool = False) -> str:
+    if value is None or not np.isfinite(value):
+        return MISSING
+    return f"{value:{'+' if signed else ''}z,.{digits}f}".replace("-", "−")
+
+
+def percent(share: float | None, digits: int = 0) -> str:
+    return MISSING if share is None or not np.isfinite(share) else number(100 * share, digits) + "%"
+
+
+def scatter(
+    coordinates: ArrayLike,
+    texts: Sequence[str],
+    *,
+    titles: Sequence[str] = (),
+    groups: Sequence[str] = (),
+    looks: Mapping[str, theme.Look] | None = None,
+    axes: Sequence[str] | Sequence[Sequence[str]] = (),
+    steps: Sequence[str] = (),
+) -> dict[str, Any]:
+    """Data for the macro `ui.scatter`, which shows a point's title and text on hover or tap.
+
+    `coordinates` is [points, 2], or [points, 3] for a cloud that rotates. With `steps`, a slider moves through them,
+    and `coordinates` and `axes` have one more axis in front. Points with a missing coordinate are left out.
+    """
+    frames = np.array(coordinates if steps else [coordinates], float)  # [steps, points, 2 or 3]
+    groups = groups or [""] * len(texts)
+    looks = looks or theme.looks(groups)
+    names = list(dict.fromkeys(groups))
+    largest = np.abs(np.nan_to_num(frames)).max(axis=(1, 2), keepdims=True, initial=1e-30)
+    return {
+        "frames": plain((frames / largest).round(4)),
+        "steps": list(steps),
+        "axes": axes if steps else [axes],
+        "groups": [{"name": n, "colour": looks[n].colour, "path": marker_path(looks[n].marker)} for n in names],
+        "group": [names.index(group) for group in groups],
+        "titles": [printable(title) for title in titles or groups],
+        "texts": [printable(text[:600]) + "…" * (len(text) > 600) for text in texts],
+    }
+
+
+def marker_path(marker: str) -> str:
+    """A figure's marker as an SVG path about 10 wide, so that the page and the figures use the same shapes."""
+    style = MarkerStyle(marker)
+    size = theme.Look("", marker, None).points["ms"] * 1.4
+    outline = style.get_path().to_polygons(style.get_transform().frozen().scale(10 * size))[0] / 10
+    return "M" + "L".join(f"{x:.1f} {-y:.1f}" for x, y in outline) + "Z"
+
+
+def _shown(value: Any) -> Any:
+    if value is None:
+        return MISSING
+    return printable(value) if type(value) is str else value
+
+
+def _picture(folder: Path, name: str) -> dict[str, str]:
+    png = theme.figure_path(folder, name, "png")
+    return {"source": "data:image/png;base64," + base64.b64encode(png.read_bytes()).decode(), "file": png.stem}
+
+
+def _inlined(template: str, suffix: str) -> str:
+    files = [(_TEMPLATES / name).with_suffix(suffix) for name in ("base", template)]
+    return "\n".join(file.read_text(encoding="utf-8") for file in files if file.exists())
+
+
+def _digest(source: str) -> str:
+    return "sha256-" + base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()

@@ -1,0 +1,174 @@
+"use strict";
+// Text reaches the page only through textContent and fillText, so it is never read as markup.
+
+function readData(element) {
+  return JSON.parse(element.querySelector('script[type="application/json"]').textContent);
+}
+
+// Size a canvas's pixels to its box, clear it, and return its pen in CSS pixels.
+function freshPen(canvas) {
+  canvas.width = canvas.clientWidth * devicePixelRatio;
+  canvas.height = canvas.clientHeight * devicePixelRatio;
+  const pen = canvas.getContext("2d");
+  pen.scale(devicePixelRatio, devicePixelRatio);
+  pen.font = `12px ${getComputedStyle(canvas).fontFamily}`;
+  return pen;
+}
+
+// Show a title and text near (x, y) of the plot, inside the plot's width.
+function showTip(tip, x, y, title, text) {
+  const heading = document.createElement("b");
+  heading.textContent = title;
+  tip.replaceChildren(heading, text);
+  tip.hidden = false;
+  const room = tip.parentElement.clientWidth - tip.offsetWidth;
+  tip.style.left = `${Math.max(0, Math.min(x - tip.offsetWidth / 2, room))}px`;
+  tip.style.top = `${y > tip.offsetHeight + 14 ? y - tip.offsetHeight - 14 : y + 18}px`;
+}
+
+// Call onStep with the slider's position, now and whenever it moves. A figure with no slider stays at step 0.
+function followSlider(figure, names, onStep) {
+  const slider = figure.querySelector(".steps input");
+  if (!slider) return onStep(0);
+  const moved = () => {
+    figure.querySelector(".steps output").textContent = slider.ariaValueText = names[slider.value];
+    onStep(slider.valueAsNumber);
+  };
+  slider.addEventListener("input", moved);
+  moved();
+}
+
+function scatter(figure) {
+  const data = readData(figure);
+  const canvas = figure.querySelector("canvas");
+  const tip = figure.querySelector(".tip");
+  const shapes = data.groups.map((group) => new Path2D(group.path));
+  const rotates = data.frames[0][0]?.length === 3;
+  const size = data.texts.length > 300 ? 0.65 : 1.15;
+  const chosen = new Set();
+  let step = 0, yaw = -0.5, pitch = 0.35, placed = [], hovered, dragged;
+  canvas.classList.toggle("rotates", rotates);
+
+  function turn([x, y, z]) {
+    if (!rotates) return [x, y, 0];
+    const depth = z * Math.cos(yaw) - x * Math.sin(yaw);
+    const across = x * Math.cos(yaw) + z * Math.sin(yaw);
+    return [across, y * Math.cos(pitch) - depth * Math.sin(pitch), depth * Math.cos(pitch) + y * Math.sin(pitch)];
+  }
+
+  function draw() {
+    const pen = freshPen(canvas), width = canvas.clientWidth, height = canvas.clientHeight;
+    const points = data.frames[step].map((at, index) => ({ at, index })).filter(({ at }) => !at.includes(null));
+    const extent = (values) => values.reduce(([low, high], v) => [Math.min(low, v), Math.max(high, v)], [1, -1]);
+    const radius = points.reduce((most, { at }) => Math.max(most, Math.hypot(...at)), 1e-9);
+    const [[left, right], [bottom, top]] = [0, 1].map((axis) =>
+      rotates ? [-radius, radius] : extent(points.map(({ at }) => at[axis])));
+    // One scale for both axes, so that distances are true.
+    const margin = rotates ? 24 : 64;
+    const scale = Math.min((width - margin) / (right - left || 1), (height - margin) / (top - bottom || 1));
+    const place = (at) => {
+      const [x, y, depth] = turn(at);
+      return { x: width / 2 + (x - (left + right) / 2) * scale, y: height / 2 - (y - (bottom + top) / 2) * scale, depth };
+    };
+    const line = (from, to, colour) => {
+      pen.strokeStyle = colour;
+      pen.beginPath();
+      pen.moveTo(from.x, from.y);
+      pen.lineTo(to.x, to.y);
+      pen.stroke();
+    };
+    const origin = place([0, 0, 0]), names = data.axes[step] ?? [];
+    pen.fillStyle = "#5b6470";
+    if (rotates) {
+      pen.textAlign = "center";
+      for (const axis of [0, 1, 2]) {
+        const [from, to] = [-1, 1].map((sign) => place([0, 1, 2].map((i) => (i === axis) * sign * radius * 0.9)));
+        const name = names[axis] ?? "", half = pen.measureText(name).width / 2 + 4;
+        line(from, to, "#b4bac2");
+        pen.fillText(name, Math.max(half, Math.min(to.x, width - half)), to.y + (to.y > origin.y ? 15 : -7));
+      }
+    } else {
+      line({ x: 0, y: origin.y }, { x: width, y: origin.y }, "#e3e6ea");
+      line({ x: origin.x, y: 0 }, { x: origin.x, y: height }, "#e3e6ea");
+      if (names[1]) pen.fillText(`↑ ${names[1]}`, 10, 18, width - 20);
+      pen.textAlign = "right";
+      if (names[0]) pen.fillText(`${names[0]} →`, width - 10, height - 10, width - 20);
+    }
+    placed = points.map(({ at, index }) => ({ ...place(at), index })).sort((a, b) => a.depth - b.depth);
+    for (const point of placed) {
+      const group = data.group[point.index], active = point.index === hovered;
+      const zoom = size * (1 + (0.3 * point.depth) / radius) * (active ? 1.5 : 1);
+      pen.save();
+      pen.globalAlpha = chosen.size && !chosen.has(group) ? 0.12 : 0.92;
+      if (rotates) line(origin, point, `${data.groups[group].colour}30`);
+      pen.translate(point.x, point.y);
+      pen.scale(zoom, zoom);
+      pen.fillStyle = data.groups[group].colour;
+      pen.strokeStyle = active ? "#1c2026" : "#fff";
+      pen.stroke(shapes[group]);
+      pen.fill(shapes[group]);
+      pen.restore();
+    }
+  }
+
+  function hover(point) {
+    if (point) showTip(tip, point.x, point.y, data.titles[point.index], data.texts[point.index]);
+    else tip.hidden = true;
+    if (hovered === point?.index) return;
+    hovered = point?.index;
+    draw();
+  }
+
+  const visible = () => placed.filter(({ index }) => !chosen.size || chosen.has(data.group[index]));
+
+  function nearest(event) {
+    const distance = (point) => Math.hypot(point.x - event.offsetX, point.y - event.offsetY);
+    return visible().filter((point) => distance(point) < 24).sort((a, b) => distance(a) - distance(b))[0];
+  }
+
+  function rotate(across, down) {
+    yaw += across / 120;
+    pitch = Math.max(-Math.PI / 2, Math.min(Math.PI / 2, pitch + down / 120));
+    hover();
+    draw();
+  }
+
+  canvas.addEventListener("pointerdown", (event) => {
+    hover(nearest(event));
+    if (!rotates) return;
+    dragged = event;
+    canvas.setPointerCapture(event.pointerId);
+  });
+  canvas.addEventListener("pointermove", (event) => {
+    if (!dragged) return hover(nearest(event));
+    const across = event.clientX - dragged.clientX, down = event.clientY - dragged.clientY;
+    if (Math.hypot(across, down) < 3) return; // a tap trembles
+    rotate(across, down);
+    dragged = event;
+  });
+  canvas.addEventListener("lostpointercapture", () => (dragged = undefined));
+  canvas.addEventListener("pointerleave", (event) => event.pointerType === "mouse" && hover());
+  canvas.addEventListener("blur", () => hover());
+  canvas.addEventListener("keydown", (event) => {
+    const move = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] }[event.key];
+    if (!move) return;
+    event.preventDefault();
+    if (rotates) return rotate(15 * move[0], 15 * move[1]);
+    const points = visible(), now = points.findIndex(({ index }) => index === hovered);
+    hover(points.at((now + move[0] + move[1]) % points.length));
+  });
+  figure.querySelectorAll(".key button").forEach((button, group) =>
+    button.addEventListener("click", () => {
+      if (!chosen.delete(group)) chosen.add(group);
+      button.setAttribute("aria-pressed", chosen.has(group));
+      draw();
+    }));
+  followSlider(figure, data.steps, (position) => {
+    step = position;
+    hover();
+    draw();
+  });
+  new ResizeObserver(draw).observe(canvas);
+}
+
+document.querySelectorAll(".scatter").forEach(scatter);
