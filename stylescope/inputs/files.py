@@ -1,0 +1,184 @@
+"""File formats: CSV, TSV, JSON, JSON Lines and plain text, as a stream of records that know their place."""
+
+import csv
+import json
+import re
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+from stylescope.errors import StylescopeError
+
+MAX_CELL = 1_000_000  # characters
+MAX_LINE = 4 * MAX_CELL
+MAX_WHOLE = 100_000_000  # characters of a file that has to be parsed in one piece
+MAX_JSON_VALUES = 5_000_000
+MAX_TITLE_LINES = 50
+
+_DELIMITERS = (",", ";", "\t", "|")
+_NO_DELIMITER = "\0"  # `read_lines` lets none through
+_NOT_SPACE = re.compile(r"\S")
+
+
+class Cells(list[tuple[str, Any]]):
+    """A record's (column, value) pairs. Unlike a dict, it still shows a column that is there twice."""
+
+
+# Where it is ("row 4"), and its Cells or, in a list of texts, the text.
+Record = tuple[str, Any]
+# How many of the wanted columns a row of names has; 0 if it lacks a required one.
+HeaderScore = Callable[[Sequence[str]], int]
+
+
+def read_records(path: Path, score: HeaderScore) -> Iterator[Record]:
+    match path.suffix.lower():
+        case ".csv" | ".tsv" | ".tab":
+            return _table(path, score, plain_text=False)
+        case ".txt":
+            return _table(path, score, plain_text=True)
+        case ".json":
+            return _json(path)
+        case ".jsonl" | ".ndjson":
+            return _json_lines(path)
+    raise StylescopeError(
+        f"{path} is not a kind of file that stylescope reads; save it as .csv, .tsv, .json(l) or .txt"
+    )
+
+
+def read_lines(path: Path) -> Iterator[str]:
+    with path.open(encoding="utf-8-sig", errors="surrogateescape") as file:
+        for number, line in enumerate(iter(lambda: file.readline(MAX_LINE + 1), ""), 1):
+            _check_encoding(line, path, number)
+            if len(line) > MAX_LINE:
+                raise StylescopeError(f"{path}, line {number}: over the limit of {MAX_LINE:,} characters; split it")
+            yield line
+
+
+def read_whole(path: Path, limit: int = MAX_WHOLE, cure: str = "split it") -> str:
+    with path.open(encoding="utf-8-sig", errors="surrogateescape") as file:
+        text = file.read(limit + 1)
+    _check_encoding(text, path, 1)
+    if len(text) > limit:
+        raise StylescopeError(f"{path} is over the limit of {limit:,} characters; {cure}")
+    return text
+
+
+def undecoded_at(text: str) -> int:
+    """The position of the first lone surrogate, which is what an undecodable byte becomes; -1 if there is none."""
+    try:
+        text.encode()
+    except UnicodeEncodeError as error:
+        return error.start
+    return -1
+
+
+def _check_encoding(text: str, path: Path, first_line: int) -> None:
+    # UTF-16 with no byte-order mark is valid UTF-8 full of NULs.
+    if (position := max(undecoded_at(text), text.find("\0"))) >= 0:
+        line = first_line + text.count("\n", 0, position)
+        raise StylescopeError(f"{path}, line {line}: not UTF-8 text; save it as UTF-8 (in Excel, 'CSV UTF-8')")
+
+
+def _table(path: Path, score: HeaderScore, plain_text: bool) -> Iterator[Record]:
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
+    lines = read_lines(path)
+    head = list(islice(lines, MAX_TITLE_LINES + 1))
+    candidates = [
+        (next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)), index, delimiter)
+        for index, line in enumerate(head)
+        for delimiter in _DELIMITERS
+    ]
+    if not any(line.strip() for line in head) and not plain_text:
+        return
+    names, index, delimiter = max(candidates, key=lambda candidate: score(candidate[0]), default=([], 0, ""))
+    # Spreadsheets export tab-separated tables as .txt, so a real header is honoured there too.
+    if plain_text and score(names) < (1 if delimiter == "\t" else 2):
+        yield from ((f"line {number}", line) for number, line in enumerate(chain(head, lines), 1))
+    elif score(names):
+        body = chain(head[index + 1 :], lines)
+        yield from _table_body(path, body, names, delimiter if len(names) > 1 else _NO_DELIMITER, index + 2)
+    else:
+        # The likeliest header, as a record, so that the caller names the column that it lacks.
+        names, index, _ = max(candidates[: 5 * len(_DELIMITERS)], key=lambda candidate: _name_count(candidate[0]))
+        yield f"row {index + 1}", Cells((name, name) for name in names)
+
+
+def _name_count(cells: Sequence[str]) -> int:
+    return sum(0 < len(cell.split()) <= 2 for cell in cells)
+
+
+def _table_body(path: Path, lines: Iterator[str], names: list[str], delimiter: str, number: int) -> Iterator[Record]:
+    row_lines: list[str] = []
+
+    def remembered() -> Iterator[str]:
+        for line in lines:
+            row_lines.append(line)
+            yield line
+
+    reader = csv.reader(remembered(), delimiter=delimiter, skipinitialspace=True, strict=True)
+    while True:
+        try:
+            cells = next(reader)
+        except StopIteration:
+            return
+        except csv.Error:
+            # Typed one-column and tab-separated files leave quotes bare: "Hello," she said.
+            if len(row_lines) > 1 or delimiter not in (_NO_DELIMITER, "\t"):
+                raise StylescopeError(
+                    f'{path}, row {number}: a quoted cell is not closed properly; end it with ", and write "" for a '
+                    "quote inside it"
+                ) from None
+            cells = row_lines[0].split(delimiter)
+        row_lines.clear()
+        if "".join(cells[len(names) :]).strip():
+            raise StylescopeError(
+                f"{path}, row {number}: {len(cells)} cells under a header of {len(names)}; "
+                f"put double quotes around a text that holds {delimiter!r}"
+            )
+        if cells != names or len(names) == 1:  # files joined end to end repeat their header
+            yield f"row {number}", Cells(zip(names, chain(cells, [""] * len(names)), strict=False))
+        number += 1
+
+
+# Numbers keep their spelling: an id of 1.10 is not 1.1.
+_JSON = json.JSONDecoder(object_pairs_hook=Cells, parse_int=str, parse_float=str, parse_constant=lambda name: None)
+
+
+def _json_values(text: str, path: Path, first_line: int) -> Iterator[Any]:
+    position = 0
+    while start := _NOT_SPACE.search(text, position):
+        try:
+            value, position = _JSON.raw_decode(text, start.start())
+        except json.JSONDecodeError as error:
+            raise StylescopeError(
+                f"{path}, line {first_line + error.lineno - 1}: not valid JSON at column {error.colno} "
+                f"({error.msg.removesuffix(' at')}); mend that line"
+            ) from None
+        except RecursionError:
+            raise StylescopeError(f"{path}, line {first_line}: nested too deeply; use flat records") from None
+        yield value
+
+
+def _json(path: Path) -> Iterator[Record]:
+    cure = "save it as JSON Lines (.jsonl), which is read a line at a time"
+    text = read_whole(path, cure=cure)
+    if sum(map(text.count, ",[{\n")) > MAX_JSON_VALUES:
+        raise StylescopeError(f"{path} is over the limit of {MAX_JSON_VALUES:,} values; {cure}")
+    items = list(_json_values(text, path, 1))
+    if len(items) == 1 and isinstance(items[0], Cells):  # {"tasks": [...]}
+        lists = [value for _, value in items[0] if type(value) is list]
+        if len(lists) == 1 and not {"text", "prompt"} & {name.strip().lower() for name, _ in items[0]}:
+            items = lists
+    if len(items) == 1 and type(items[0]) is list:
+        items = items[0]
+    yield from ((f"item {number}", item) for number, item in enumerate(items, 1))
+
+
+def _json_lines(path: Path) -> Iterator[Record]:
+    for number, line in enumerate(read_lines(path), 1):
+        if number == 1 and (line.lstrip().startswith("[") or line.strip() == "{"):
+            yield from _json(path)
+            return
+        for value in list(_json_values(line.rstrip(), path, number)) or [""]:
+            yield f"line {number}", value

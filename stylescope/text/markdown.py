@@ -1,0 +1,95 @@
+"""Markdown as a person reads it: the prose, one unit (paragraph, heading, list item or table row) at a time.
+
+A CommonMark parser would take most of the time that measuring a reply may cost, and replies are seldom valid
+Markdown anyway, so this is one pass over the lines.
+"""
+
+import html
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+
+_FENCE = re.compile(r"(?:[-*+] +|\d{1,3}[.)] +)?(`{3,}(?=[^`]*$)|~{3,})")
+_MARKER = re.compile(
+    r"(?P<heading>#{1,6}(?:\s+|$)(?:\d{1,3}[.)]\s+)?)"
+    r"|(?P<bullet>(?:[-*+](?:\s+|$)|[•◦▪‣·–—]\s*)(?:\[[ xX]\]\s+)?)"
+    r"|(?P<numbered>(?:\*\*)?\(?(?:\d{1,3}(?:\.\d{1,2})?\.|\d{1,3}\)|[a-h][.)]|[A-H]\))(?:\*\*)?(?:\s+|$))"
+)
+_RULE = re.compile(r"[-=*_|: ]{3,}")
+_BOLD_LINE = re.compile(r"(\*\*|__)[^*_]+\1:?")
+_LINK = re.compile(r"(!?)\[([^\[\]\n]*)\]\((?:[^()\n]|\([^()\n]*\))*\)")
+_TAG = re.compile(
+    r"</?(?:(p|br|div|li|[ou]l|h[1-6]|tr|table|hr|blockquote)|[abiu]|em|strong|span|code|su[bp]|t[dh]|img)"
+    r"(?:\s[^<>=]*=[^<>]*)?\s?/?>"
+)
+_URL = re.compile(r"(?:https?://|www\.)[^\s<>]*[^\s<>.,;:!?)\]\"'*]")
+_UNDERSCORES = re.compile(r"(?<!\w)_+|(?<!_)_++(?!\w)")
+
+# A line break inside a paragraph is hard wrapping when the line is this long, or the next starts in lower case.
+_WRAPPED_WIDTH = 60
+
+
+@dataclass
+class Document:
+    units: list[str] = field(default_factory=list)
+    # Lines of each kind: heading, bullet, numbered, table, code and text.
+    lines: Counter[str] = field(default_factory=Counter)
+
+
+def read_markdown(text: str) -> Document:
+    document = Document()
+    pieces: list[str] = []  # the prose, with "\n" before a new unit and " " before a continuation
+    fence, open_line, in_list, last_kind = "", "", False, "blank"
+    for raw in text.splitlines():
+        line = raw.strip().lstrip("> ")
+        if not line:
+            open_line, last_kind = "", "code" if last_kind == "code" and not fence else "blank"
+            continue
+        indented = raw.startswith(("    ", "\t"))
+        if fence:
+            kind, fence = "code", "" if line.endswith(fence) else fence
+        elif opening := _FENCE.match(line):
+            kind, fence = "code", opening[1]
+        elif _RULE.fullmatch(line):
+            kind = "rule"
+        elif marker := _MARKER.match(line):
+            kind, line = str(marker.lastgroup), line[marker.end() :]
+        elif indented and not in_list and pieces and last_kind in ("blank", "code") and _looks_like_code(line):
+            kind = "code"
+        elif line.startswith("|") or line.count(" | ") > 1:
+            kind, line = "table", line.replace("|", " ")
+        else:
+            kind = "heading" if _BOLD_LINE.fullmatch(line) else "text"
+        document.lines[kind] += 1
+        in_list, last_kind = kind in ("bullet", "numbered") or (in_list and raw[0].isspace()), kind
+        if kind not in ("code", "rule"):
+            wrapped = kind == "text" and open_line and _continues(open_line, line)
+            pieces += (" " if wrapped else "\n", line)
+        open_line = line if kind in ("text", "bullet", "numbered") else ""
+    document.units = [unit for unit in _without_inline_markup("".join(pieces)).split("\n") if unit]
+    return document
+
+
+def _looks_like_code(line: str) -> bool:
+    """People indent paragraphs and verse too."""
+    return line[0].islower() or any(symbol in line for symbol in "={}_#$")
+
+
+def _continues(previous: str, line: str) -> bool:
+    if line[0].islower() or previous.endswith(","):
+        return True
+    return len(previous) >= _WRAPPED_WIDTH and previous[-1].isalpha() and ":" not in line[:30]
+
+
+def _without_inline_markup(prose: str) -> str:
+    if "](" in prose:
+        prose = _LINK.sub(lambda link: "" if link[1] else link[2], prose)
+    if "<" in prose:
+        prose = _TAG.sub(lambda tag: "\n" if tag[1] else "", prose)
+    if "://" in prose or "www." in prose:
+        prose = _URL.sub("link", prose)
+    if "&" in prose:
+        prose = re.sub(r"&#?\w{2,8};", lambda entity: html.unescape(entity[0]), prose)
+    if "_" in prose:
+        prose = _UNDERSCORES.sub("", prose)
+    return prose.replace("*", "").replace("`", "")
