@@ -1,0 +1,27 @@
+"""What goes into the engine and what comes out."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    prompt: list[int]
+    seed: tuple[int, ...] = ()  # names the row's own random stream; by default, its place in the call does
+    push: np.ndarray | None = None  # [hidden], added at the last prompt token and at every generated one
+
+
+@dataclass(eq=False)
+class Reply:
+    token_ids: list[int]  # without the end marker
+    text: str
+    truncated: bool
+    residuals: np.ndarray | None  # [blocks, hidden] at the last prompt token
+    pooled: np.ndarray | None  # [hidden], the mean over the reply's own tokens; None for an empty reply
+
+
+@dataclass(eq=False)
+class Reading:
+    pooled: np.ndarray  # [blocks asked for, hidden], means over the reply's tokens
+    logprobs: np.ndarray  # [reply tokens]; empty unless scored

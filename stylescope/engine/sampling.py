@@ -1,0 +1,66 @@
+"""Exact top-p sampling with no sort.
+
+Draw from the whole distribution, and accept the token if the more likely ones hold less than `top_p`. A rejected
+token rules out itself and all that are no more likely, so the next draw is from the rest. (This is the pivot
+rejection of FlashInfer.) Tokens tied at the edge of the nucleus are all inside it.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from stylescope.engine.backend import Array, Backend
+
+
+class Sampler:
+    """Each row draws from its own stream, made on the host, so a seed means the same in any batch and backend."""
+
+    def __init__(
+        self, backend: Backend, temperature: float, top_p: float, seeds: Sequence[tuple[int, ...]], steps: int
+    ) -> None:
+        self.backend, self.temperature, self.top_p = backend, temperature, top_p
+        if temperature:
+            vocabulary = backend.architecture.config.vocab_size
+            self.width = max(width for width in range(1, 513) if vocabulary % width == 0)
+            self.rounds = _rounds(top_p)
+            # NumPy ignores a seed's trailing zeros; its length keeps (1,) and (1, 0) apart.
+            draws = [np.random.default_rng([*seed, len(seed)]).random((steps, self.rounds, 2)) for seed in seeds]
+            self.uniforms = backend.put((1 - np.stack(draws, 1)).astype(np.float32))  # [steps, rows, rounds, 2]
+
+    def __call__(self, logits: Array, rows: Array, step: int) -> Array:
+        """One token [B] for each of `rows`, from its logits [B, V]."""
+        if not self.temperature:
+            return logits.argmax(-1)
+        backend, xp = self.backend, self.backend.xp
+        uniforms, each = self.uniforms[step][rows], backend.put(np.arange(len(rows)))
+        # A draw picks a chunk of the vocabulary, then a token in it: two short running sums in place of a long one.
+        chunks = xp.softmax(backend.cast(logits, xp.float32) / self.temperature, -1).reshape(len(rows), -1, self.width)
+        mass = chunks.sum(-1)
+        tokens, accepted = each, each < 0
+        for attempt in range(self.rounds):
+            chunk = _pick(mass, uniforms[:, attempt, :1])
+            inside = chunks[each, chunk]
+            place = _pick(inside, uniforms[:, attempt, 1:])
+            tokens = xp.where(accepted, tokens, chunk * self.width + place)
+            if attempt == self.rounds - 1:
+                break
+            chunks = chunks * (chunks > inside[each, place][:, None, None])
+            mass = chunks.sum(-1)
+            accepted = accepted | (mass.sum(-1) < self.top_p)
+            if backend.device == "cpu" and accepted.all().item():  # a GPU would have to stop and wait to be asked
+                break
+        return tokens
+
+
+def _pick(weights: Array, uniform: Array) -> Array:
+    running = weights.cumsum(-1)
+    return (running < uniform * running[:, -1:]).sum(-1)
+
+
+def _rounds(top_p: float) -> int:
+    """Enough draws that running out is rarer than float32 can tell: rejections are at most Poisson(-log top_p)."""
+    rate, rounds = -math.log(top_p), 1
+    while rate**rounds / math.factorial(rounds) > 2**-24:
+        rounds += 1
+    return rounds

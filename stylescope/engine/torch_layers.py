@@ -1,0 +1,89 @@
+"""Stand-ins for three of a transformers block's parts: the same sums, in either precision, with less work between."""
+
+from typing import Any
+
+import torch
+from torch.nn import functional
+
+Tensor = torch.Tensor
+_ONEDNN = torch.ops.mkldnn
+_UPCAST_ROWS = 16384  # of a weight at a time: a whole unembedding in float32 would take gigabytes
+
+
+class Linear(torch.nn.Module):
+    """Computes in its input's precision. On an x86 CPU, the weight is laid out for oneDNN once, not at every call."""
+
+    def __init__(self, linear: Any, also_float32: bool) -> None:
+        super().__init__()
+        weight, self.bias = linear.weight.detach(), None if linear.bias is None else linear.bias.detach()
+        self.onednn = (
+            weight.is_cpu
+            and torch.backends.cpu.get_cpu_capability().startswith("AVX")
+            and torch.backends.mkldnn.is_available()
+            and (weight.dtype == torch.float32 or _ONEDNN._is_mkldnn_bf16_supported())
+        )
+        self.weight = _ONEDNN._reorder_linear_weight(weight, 256) if self.onednn else weight
+        self.plain = weight if also_float32 and weight.dtype != torch.float32 else None
+
+    def forward(self, x: Tensor, activation: tuple[str, str] = ("none", ""), times: Tensor | None = None) -> Tensor:
+        """`activation` and `times` are for oneDNN, which applies them while the result is still in registers."""
+        if x.dtype == self.weight.dtype:
+            return self._multiply(x, self.weight, self.bias, activation, times)
+        if len(self.plain) <= _UPCAST_ROWS or self.bias is not None or times is not None:
+            bias = None if self.bias is None else self.bias.float()
+            return self._multiply(x, self.plain.float(), bias, activation, times)
+        return torch.cat(
+            [self._multiply(x, part.float(), None, activation) for part in self.plain.split(_UPCAST_ROWS)], -1
+        )
+
+    __call__ = forward  # skips the hook machinery, which a decode step would enter hundreds of times
+
+    def _multiply(
+        self, x: Tensor, weight: Tensor, bias: Tensor | None, activation: tuple[str, str], times: Tensor | None = None
+    ) -> Tensor:
+        if not self.onednn:
+            return functional.linear(x, weight, bias)
+        if times is not None:
+            return _ONEDNN._linear_pointwise.binary(x, times, weight, bias, "mul")
+        return _ONEDNN._linear_pointwise.default(x, weight, bias, activation[0], [], activation[1])
+
+
+class GatedMLP(torch.nn.Module):
+    """`down(activation(gate(x)) * up(x))` in three oneDNN calls."""
+
+    _ACTIVATIONS = {"SiLUActivation": ("swish", ""), "GELUTanh": ("gelu", "tanh")}
+
+    def __init__(self, mlp: Any, activation: tuple[str, str]) -> None:
+        super().__init__()
+        self.parts, self.activation = (mlp.gate_proj, mlp.up_proj, mlp.down_proj), activation
+
+    @classmethod
+    def fuse(cls, mlp: Any) -> Any:
+        activation = cls._ACTIVATIONS.get(type(mlp.act_fn).__name__)
+        return cls(mlp, activation) if activation and mlp.up_proj.onednn else mlp
+
+    def forward(self, x: Tensor) -> Tensor:
+        gate, up, down = self.parts
+        return down(up(x, times=gate(x, self.activation)))
+
+    __call__ = forward
+
+
+class InputNorm(torch.nn.Module):
+    """An RMS norm that reads the float32 residual stream and hands on `dtype`."""
+
+    def __init__(self, norm: Any) -> None:
+        super().__init__()
+        self.dtype = torch.float32
+        self.epsilon = getattr(norm, "eps", None) or norm.variance_epsilon
+        # A large constant normalises to ones, so this reads off the scale, be it `weight` or Gemma's `1 + weight`.
+        self.scale = norm(torch.full_like(norm.weight, 2.0**20, dtype=torch.float32)).detach()
+
+    def forward(self, x: Tensor) -> Tensor:
+        if not x.is_cpu:
+            return functional.rms_norm(x, self.scale.shape, self.scale, self.epsilon).to(self.dtype)
+        # On the CPU, `rms_norm` makes twice as many passes over x.
+        norm = torch.linalg.vector_norm(x, dim=-1, keepdim=True)
+        return (x * norm.square_().div_(x.shape[-1]).add_(self.epsilon).rsqrt_()).mul_(self.scale).to(self.dtype)
+
+    __call__ = forward

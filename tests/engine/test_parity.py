@@ -1,0 +1,183 @@
+"""Each architecture, on both backends, against plain transformers run one prompt at a time with no cache."""
+
+import functools
+import json
+import shutil
+
+import numpy as np
+import pytest
+import torch
+import transformers
+from tiny import ARCHITECTURES, save_tiny
+
+import stylescope as ss
+from stylescope.engine import prefill
+from stylescope.engine.requests import Request
+
+STYLES = ["", "Keep it brief and to the point.\n\n", "Keep it brief and friendly, please.\n\n"]
+TASKS = ["Hi", "Name a fruit.", "Name a planet that has rings."]
+TEXTS = [style + task for style in STYLES for task in TASKS]
+NEW_TOKENS = 6
+BLOCK = 2
+
+
+class Reference:
+    def __init__(self, folder):
+        self.model = transformers.AutoModelForCausalLM.from_pretrained(
+            folder, dtype=torch.float32, attn_implementation="eager"
+        ).requires_grad_(False)
+
+    def forward(self, ids, push=None, push_from=0):
+        """Residuals [blocks, L, D] and logits [L, V]."""
+        outputs = []
+
+        def tap(block, inputs, output):
+            if push is not None and len(outputs) == BLOCK:
+                output[0, push_from:] += torch.tensor(push)
+            outputs.append(output[0])
+
+        hooks = [block.register_forward_hook(tap) for block in self.model.get_decoder().layers]
+        logits = self.model(torch.tensor([ids]), use_cache=False).logits[0]
+        for hook in hooks:
+            hook.remove()
+        return torch.stack(outputs).numpy(), logits.numpy()
+
+    def assert_is_greedy(self, prompt, reply, stops, push=None):
+        """One pass over prompt and reply shows every token that greedy decoding picks."""
+        residuals, logits = self.forward(prompt + reply.token_ids, push, len(prompt) - 1)
+        *picked, following = logits[len(prompt) - 1 :].argmax(-1).tolist()
+        assert reply.token_ids == picked
+        assert not stops & set(picked)
+        assert reply.truncated == (len(picked) == NEW_TOKENS)
+        assert reply.truncated or following in stops
+        if picked:
+            assert_close(reply.pooled, residuals[BLOCK, len(prompt) :].mean(0))
+        else:
+            assert reply.pooled is None
+
+
+def assert_close(found, expected, tolerance=1e-4):
+    np.testing.assert_allclose(found, expected, atol=tolerance * np.abs(expected).max(), rtol=0)
+
+
+@pytest.fixture(scope="module", params=ARCHITECTURES)
+def folder(request, tmp_path_factory):
+    return save_tiny(tmp_path_factory.mktemp(request.param), request.param)
+
+
+@pytest.fixture(scope="module")
+def reference(folder):
+    return Reference(folder)
+
+
+@pytest.fixture(scope="module", params=["torch", "mlx"])
+def load(request, folder):
+    if request.param == "mlx":
+        pytest.importorskip("stylescope.engine.mlx")
+    return functools.cache(lambda dtype: ss.load_model(folder, backend=request.param, dtype=dtype))
+
+
+@pytest.fixture
+def model(load):
+    return load("float32")
+
+
+def test_residuals_and_lens_match_a_cold_run(model, reference):
+    prompts = model.chat.prompts(TEXTS)
+    replies = model.generate([Request(prompt) for prompt in prompts], 0, capture=True)
+    for prompt, reply in zip(prompts, replies, strict=True):
+        residuals, logits = reference.forward(prompt)
+        assert_close(reply.residuals, residuals[:, -1])
+        assert_close(model.unembed(reply.residuals[-1:])[0], logits[-1])
+
+
+@pytest.mark.parametrize("size", [1, 2, 3, 8])
+def test_rows_of_different_lengths_equal_their_solo_runs(model, reference, size):
+    prompts = model.chat.prompts(TEXTS[::-1][:size])
+    replies = model.generate([Request(prompt) for prompt in prompts], NEW_TOKENS, block=BLOCK)
+    for prompt, reply in zip(prompts, replies, strict=True):
+        reference.assert_is_greedy(prompt, reply, model.chat.stop_tokens)
+
+
+def test_steered_rows_stay_right_while_the_batch_shrinks(model, reference, monkeypatch):
+    prompts = model.chat.prompts(TEXTS[:4] * 2 + TEXTS[-1:] * 3)
+    pushes = np.random.default_rng(0).normal(0, 8, (len(prompts), model.hidden_size)).astype(np.float32)
+    pushes[-1] = 0
+    requests = [Request(prompt, push=push) for prompt, push in zip(prompts, pushes, strict=True)]
+    requests[-2] = Request(prompts[-2])
+    whole = model.generate(requests, NEW_TOKENS, block=BLOCK)
+    assert whole[-1].token_ids == whole[-2].token_ids
+    stops = {reply.token_ids[step] for step, reply in enumerate(whole[:4]) if len(reply.token_ids) > step}
+    monkeypatch.setattr(model.chat, "stop_tokens", stops)
+
+    replies = model.generate(requests, NEW_TOKENS, block=BLOCK)
+    assert len({len(reply.token_ids) for reply in replies}) > 1
+    for request, reply in zip(requests, replies, strict=True):
+        reference.assert_is_greedy(request.prompt, reply, stops, request.push)
+
+
+def test_reading_matches_in_strides_too(model, reference, monkeypatch):
+    monkeypatch.setattr(prefill, "_STRIDE", 16)
+    prompts = model.chat.prompts(TEXTS)
+    replies = model.chat.encode(["A", "A pear, or else a ripe plum.", "Saturn"] * 3)
+    readings = model.read(prompts, replies, blocks=[2, 0], score=True)
+    for prompt, reply, reading in zip(prompts, replies, readings, strict=True):
+        residuals, logits = reference.forward(prompt + reply)
+        logprobs = torch.tensor(logits[len(prompt) - 1 : -1]).log_softmax(-1).numpy()
+        assert_close(reading.pooled, residuals[[2, 0], len(prompt) :].mean(1))
+        assert_close(reading.logprobs, logprobs[np.arange(len(reply)), reply])
+
+
+def test_bfloat16_keeps_the_first_block_exact_and_the_rest_near(load):
+    exact, fast = load("float32"), load("bfloat16")
+    requests = [Request(prompt) for prompt in exact.chat.prompts(TEXTS[:4])]
+    expected, found = (
+        np.stack([reply.residuals for reply in model.generate(requests, 2, capture=True)]) for model in (exact, fast)
+    )
+    assert found.dtype == np.float32
+    # MLX rounds the `1 + weight` of a Gemma or Qwen3.5 norm to bfloat16: a fixed change to the weights, not noise.
+    rounds_norms = fast.backend.name == "mlx" and fast.model_type.startswith(("gemma", "qwen3_5"))
+    assert_close(found[:, 0], expected[:, 0], 0.02 if rounds_norms else 1e-4)
+    assert_close(found, expected, 0.05)
+    assert_close(fast.unembed(expected[:, -1]), exact.unembed(expected[:, -1]), 0.01)
+
+
+@pytest.mark.parametrize("bits", [4, 8])
+def test_a_quantised_model_stays_quantised_and_equals_mlx_lm(tmp_path, bits):
+    pytest.importorskip("stylescope.engine.mlx")
+    import mlx.core as mx
+    import mlx_lm
+
+    source = save_tiny(tmp_path / "source", rope_parameters={"rope_type": "default", "rope_theta": 10000.0})
+    folder = tmp_path / "quantised"
+    mlx_lm.convert(str(source), str(folder), quantize=True, q_bits=bits, dtype="float32")
+    plain, _ = mlx_lm.load(str(folder))
+    model = ss.load_model(folder, backend="mlx", dtype="float32")
+    prompts = model.chat.prompts(TEXTS)
+    replies = model.generate([Request(prompt) for prompt in prompts], 0, capture=True)
+    expected = np.stack([np.array(plain(mx.array([prompt]))[0, -1]) for prompt in prompts])
+    assert_close(model.unembed(np.stack([reply.residuals[-1] for reply in replies])), expected)
+    assert model.backend._head.weight.dtype == mx.uint32
+    with pytest.raises(ss.StylescopeError, match="quantised.*--backend mlx"):
+        ss.load_model(folder, backend="torch")
+
+
+def test_a_config_in_the_older_words_means_the_same(load, folder, tmp_path):
+    """Published checkpoints say `rope_theta` and `rope_scaling` where transformers now writes `rope_parameters`."""
+    config = json.loads((folder / "config.json").read_text())
+    text = config.get("text_config", config)
+    if config["model_type"].startswith("qwen3_5"):
+        pytest.skip("published only in the newer words")
+    rope = text.pop("rope_parameters")
+    if "full_attention" in rope:
+        del text["layer_types"], text["_sliding_window_pattern"]
+        scaling = {"rope_type": "linear", "factor": 2.0}
+        text.update(rope_theta=9000.0, rope_local_base_freq=500.0, rope_scaling=scaling, sliding_window_pattern=2)
+    else:
+        text["rope_theta"] = rope["rope_theta"]
+    older = shutil.copytree(folder, tmp_path / "older")
+    (older / "config.json").write_text(json.dumps(config))
+    model = load("float32")
+    requests = [Request(model.chat.prompts(TEXTS)[-1])]
+    found = ss.load_model(older, model.backend.name, "float32").generate(requests, 0, capture=True)
+    assert_close(found[0].residuals, model.generate(requests, 0, capture=True)[0].residuals)
