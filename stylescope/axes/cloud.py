@@ -1,0 +1,92 @@
+"""A cloud: many replies to one prompt, each with a block's activations averaged over the reply's own tokens."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from stylescope.engine.requests import Request
+from stylescope.errors import StylescopeError
+from stylescope.store import Batch, RunFolder, content_key
+
+if TYPE_CHECKING:
+    from stylescope.engine.model import Model
+
+TEMPERATURE, TOP_P = 0.9, 0.95
+PENULTIMATE = -2
+MAX_SAMPLES = 10_000
+
+
+@dataclass(frozen=True)
+class Cloud:
+    """Empty replies have nothing to average, so they are counted in `empty` and left out of the rest."""
+
+    prompt: str
+    seed: int
+    texts: list[str] = field(repr=False)
+    token_ids: list[list[int]] = field(repr=False)  # without the end marker
+    truncated: list[bool] = field(repr=False)
+    activations: np.ndarray = field(repr=False)  # [samples, hidden]
+    empty: int
+
+
+def sample_cloud(
+    model: "Model", prompt: str, samples: int = 30, max_new_tokens: int = 128, seed: int = 0, block: int = PENULTIMATE
+) -> Cloud:
+    """Sample replies at temperature 0.9 and top-p 0.95, pooling `block` while they are decoded."""
+    check_sampling([prompt], samples, max_new_tokens, seed)
+    model.check_fits(model.chat.prompts([prompt]), max_new_tokens)
+    draws = [(prompt, seed, sample) for sample in range(samples)]
+    records, arrays = _sample(model, draws, max_new_tokens, model.block(block))
+    cloud = _cloud(prompt, seed, records, arrays["pooled"])
+    if not cloud.texts:
+        raise StylescopeError(f"all {samples} replies are empty; try another prompt, or an instruction-tuned model")
+    return cloud
+
+
+def saved_clouds(run: RunFolder, model: "Model", prompts: Sequence[str], seeds: Sequence[int]) -> list[Cloud]:
+    """A cloud for each prompt and seed, at the run's settings. They share batches, and saved samples are reused."""
+    samples, max_new_tokens, block = (run.settings[name] for name in ("samples", "max_new_tokens", "block"))
+    keys = {(p, seed): [content_key(p, seed, sample) for sample in range(samples)] for p in prompts for seed in seeds}
+    draws = {key: (*cloud, sample) for cloud, own in keys.items() for sample, key in enumerate(own)}
+    rows = run.fill(
+        "samples",
+        list(draws),
+        lambda batch: _sample(model, [draws[key] for key in batch], max_new_tokens, block),
+        model.batch_size(max_new_tokens),
+        "replies",
+    )
+    return [_cloud(*cloud, rows.records(own), rows.array("pooled", own)) for cloud, own in keys.items()]
+
+
+def check_sampling(prompts: Sequence[str], samples: int, max_new_tokens: int, seed: int) -> None:
+    if not all(prompt.strip() for prompt in prompts):
+        raise StylescopeError("the prompt is empty; give one to reply to")
+    if not 1 <= samples <= MAX_SAMPLES:
+        raise StylescopeError(f"samples is {samples:,}; ask for 1 to {MAX_SAMPLES:,}")
+    if max_new_tokens < 1:
+        raise StylescopeError(f"max_new_tokens is {max_new_tokens}; allow at least 1")
+    if seed < 0:
+        raise StylescopeError(f"the seed is {seed}; use 0 or more")
+
+
+def stream(seed: int, *names: str | int) -> tuple[int, int]:
+    """The random stream of one reply, which depends on these and on nothing else in the batch."""
+    return seed, int(content_key(*names)[:15], 16)
+
+
+def _sample(model: "Model", draws: Sequence[tuple[str, int, int]], max_new_tokens: int, block: int) -> Batch:
+    prompts = list(dict.fromkeys(prompt for prompt, _, _ in draws))
+    ids = dict(zip(prompts, model.chat.prompts(prompts), strict=True))
+    requests = [Request(ids[prompt], stream(seed, prompt, sample)) for prompt, seed, sample in draws]
+    replies = model.generate(requests, max_new_tokens, TEMPERATURE, TOP_P, block)
+    nothing = np.zeros(model.hidden_size, np.float32)
+    records = [{"text": reply.text, "token_ids": reply.token_ids, "truncated": reply.truncated} for reply in replies]
+    return records, {"pooled": np.stack([nothing if reply.pooled is None else reply.pooled for reply in replies])}
+
+
+def _cloud(prompt: str, seed: int, records: list[dict], pooled: np.ndarray) -> Cloud:
+    kept = [sample for sample, record in enumerate(records) if record["text"].strip()]
+    texts, token_ids, truncated = ([records[i][name] for i in kept] for name in ("text", "token_ids", "truncated"))
+    return Cloud(prompt, seed, texts, token_ids, truncated, pooled[kept], len(records) - len(kept))
