@@ -1,5 +1,6 @@
 """Intervals and tests. Intervals are 95%, samples run along the first axis, and NaN stands for a missing value."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +17,10 @@ class Interval(NamedTuple):
     estimate: Any
     low: Any
     high: Any
+
+    @classmethod
+    def from_columns(cls, row: Mapping[str, Any], name: str) -> "Interval":
+        return cls(*np.array([row[name], row[f"{name}_low"], row[f"{name}_high"]], float))
 
     def at(self, *index: Any) -> "Interval":
         return Interval(*(part[index] for part in self))
@@ -78,11 +83,14 @@ def share_difference_interval(differences: ArrayLike) -> Interval:
     return Interval(estimate, np.minimum(wide.low, estimate), np.maximum(wide.high, estimate)).clip(-1, 1)
 
 
-def jackknife_interval(estimate: ArrayLike, leave_one_out: ArrayLike) -> Interval:
-    """An interval for any smooth statistic, from its value without each sample in turn: [samples, ...]."""
+def jackknife_interval(estimate: ArrayLike, leave_one_out: ArrayLike, samples: int | None = None) -> Interval:
+    """An interval for any smooth statistic, from its value without each sample in turn: [samples, ...].
+
+    Where most of the variance comes from a few of the samples, give their number as `samples`.
+    """
     leave_one_out = np.asarray(leave_one_out, float)
     n = len(leave_one_out)
-    return _t_interval(np.asarray(estimate, float)[()], np.sqrt((n - 1) * leave_one_out.var(0)), n)
+    return _t_interval(np.asarray(estimate, float)[()], np.sqrt((n - 1) * leave_one_out.var(0)), samples or n)
 
 
 def paired_p(differences: ArrayLike) -> Any:

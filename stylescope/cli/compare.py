@@ -1,0 +1,39 @@
+from pathlib import Path
+
+import click
+
+from stylescope.cli import options
+from stylescope.cli.output import finish
+
+
+@click.command()
+@click.argument("first", metavar="WORDING")
+@click.argument("second", metavar="[WORDING]", required=False)
+@click.option("--tasks", type=options.FILE, help="Tasks: text, and optionally id, category.  [default: built in]")
+@click.option("--limit", type=click.IntRange(1), help="Use this many tasks.  [default: 60 built in, or all of --tasks]")
+@click.option("--replies", type=click.IntRange(0), default=16, help="Generate replies on this many of them.")
+@options.max_new_tokens()
+@click.option("--out", type=options.FOLDER, help="Keep the run here, with a report. Later runs reuse its placebos.")
+@options.as_json
+@options.model()
+def compare(
+    first: str,
+    second: str | None,
+    tasks: Path | None,
+    limit: int | None,
+    replies: int,
+    max_new_tokens: int,
+    out: Path | None,
+    as_json: bool,
+    model: options.ModelChoice,
+) -> None:
+    """Say whether two wordings do the same, or what one does.
+
+    \b
+    Example:
+      stylescope compare "Avoid mannered prose." "Keep it brief."
+    """
+    from stylescope.prompts.compare import plan_compare, run_compare
+
+    design = plan_compare(first, second, tasks, limit, replies)
+    finish(run_compare(model.load(), design, out, max_new_tokens), as_json)

@@ -1,0 +1,22 @@
+from pathlib import Path
+
+import click
+
+from stylescope.cli import options
+from stylescope.cli.output import finish
+
+
+@click.command()
+@click.option("--out", type=options.FOLDER, default="stylescope-demo", help="Run folder; the same command resumes it.")
+@options.model(default=options.DEMO_MODEL)
+def demo(out: Path, model: options.ModelChoice) -> None:
+    """Run a small sweep on a small model, and write its report.
+
+    \b
+    Example:
+      stylescope demo
+    """
+    from stylescope.prompts.design import plan_demo
+    from stylescope.prompts.sweep import run_sweep
+
+    finish(run_sweep(model.load(), plan_demo(), out, max_new_tokens=64))

@@ -1,0 +1,43 @@
+from pathlib import Path
+
+import click
+
+from stylescope.cli import options
+from stylescope.cli.output import finish
+
+
+@click.command()
+@click.option(
+    "--styles", type=options.FILE, help="Wordings: text, and optionally id, cluster, opposite.  [default: built in]"
+)
+@click.option("--tasks", type=options.FILE, help="Tasks: text, and optionally id, category.  [default: built in]")
+@click.option("--limit", type=click.IntRange(1), help="Use this many tasks, balanced over categories.  [default: all]")
+@click.option("--replies", type=click.IntRange(0), help="Generate replies on only this many of them.  [default: all]")
+@options.max_new_tokens()
+@options.out
+@options.model()
+def sweep(
+    styles: Path | None,
+    tasks: Path | None,
+    limit: int | None,
+    replies: int | None,
+    max_new_tokens: int,
+    out: Path,
+    model: options.ModelChoice,
+) -> None:
+    """Measure what each style prompt does, and write a data sheet.
+
+    Every wording runs on every task, beside placebos and no style at all. Adding a wording or a task computes only
+    the new prompts. --max-new-tokens 0 captures without generating.
+
+    \b
+    Example:
+      stylescope sweep --limit 60 --out runs/sweep
+    """
+    from stylescope.prompts.design import plan_sweep
+
+    design = plan_sweep(styles, tasks, limit, replies)
+
+    from stylescope.prompts.sweep import run_sweep
+
+    finish(run_sweep(model.load(), design, out, max_new_tokens))

@@ -1,0 +1,1 @@
+"""What a style prompt does: `sweep` for many wordings, `compare` for one or two."""

@@ -1,0 +1,160 @@
+"""A sweep's summary and tables, from its saved cells. No model is loaded, and one block is in memory at a time."""
+
+import json
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from stylescope import launch
+from stylescope.inputs.banks import PLACEBO
+from stylescope.progress import progress_bar
+from stylescope.prompts import findings, geometry
+from stylescope.prompts.datasheet import MISSING, DataSheet
+from stylescope.prompts.gram import Gram, centre
+from stylescope.prompts.logits import logit_grams
+from stylescope.prompts.saved import Cells
+from stylescope.prompts.text_effects import MEASURES
+from stylescope.prompts.verdicts import MIN_TASKS, THRESHOLDS
+from stylescope.results import Result, Table, save_result
+from stylescope.stats import Interval
+from stylescope.store import atomic
+
+
+def analyse_sweep(cells: Cells) -> Result:
+    design, n_blocks = cells.design, cells.n_blocks
+    last = centre(cells.residuals(n_blocks - 1))
+    sheet, logits = DataSheet(cells, last), logit_grams(cells)
+    residual = {None: sheet.gram} | {name: Gram.of(last[tasks]) for name, tasks in design.categories.items()}
+    focus = _focus_cluster(sheet)
+
+    pca_blocks = np.linspace(n_blocks - 1, 0, geometry.PCA_BLOCKS, endpoint=False).round()
+    overviews, pca, pca_rows, cosine_rows = [], [], [], []
+    with progress_bar("statistics", n_blocks, "blocks") as bar:
+        for block in range(n_blocks):
+            effects = centre(cells.residuals(block)) if block < n_blocks - 1 else last
+            gram = Gram.of(effects)
+            overviews.append(geometry.overview(gram))
+            cosine_rows += geometry.cluster_cosines(design, gram, block, focus)
+            if block in pca_blocks:
+                fit, rows = geometry.pca(design, effects, gram, block)
+                pca.append(fit)
+                pca_rows += rows
+            bar.update()
+
+    shares = [sheet.category_shares(group) for group in range(len(design.groups))]
+    tables = {
+        "wordings": [
+            sheet.row(style) | _weakest(sheet, style, shares[style]) | sheet.neighbours(style)
+            for style in design.wordings + design.placebos
+        ],
+        "pairs": sheet.pairs(),
+        "opposites": [_opposition(sheet, first, second, cosine_rows) for first, second in design.opposites],
+        "categories": [
+            {"level": group.level, "name": group.name, "category": name, "n_tasks": len(design.categories[name])}
+            | share.columns("share")
+            for group, by_category in zip(design.groups, shares, strict=True)
+            if group.members[0] in design.wordings
+            for name, share in by_category.items()
+        ],
+        "consistency": geometry.consistency(design, "residual", residual)
+        + geometry.consistency(design, "logits", logits),
+        "cluster_cosines": cosine_rows,
+        "pca": pca_rows,
+        "mds": geometry.mds(design, overviews[-1]["cosine"]),
+        "lens": [
+            {"cluster": name, "block": sheet.lens_block, "tokens": sheet.lens_tokens[design.cluster_group(name)]}
+            for name in design.clusters
+        ],
+        **sheet.text.tables,
+    }
+    answers = findings.answers(tables, len(design.tasks), n_blocks)
+    summary = describe_run(cells, sheet) | {
+        "findings": findings.headlines(tables, len(design.tasks)) + [answer["answer"] for answer in answers],
+        "answers": answers,
+        "styles": [asdict(style) for style in design.styles],
+        "clusters": list(design.clusters),
+        "categories": [{"name": name, "n_tasks": len(tasks)} for name, tasks in design.categories.items()],
+        "focus_cluster": focus,
+        "n_blocks": n_blocks,
+        "residual": {name: np.array([overview[name] for overview in overviews]) for name in overviews[0]},
+        "logits": geometry.overview(logits[None]),
+        "pca": pca,
+        "lens_block": sheet.lens_block,
+    }
+    write_generations(cells, sheet)
+    return save_result(cells.run.path, summary, tables)
+
+
+def describe_run(cells: Cells, sheet: DataSheet) -> dict[str, Any]:
+    return {
+        "model": cells.run.settings["model"],
+        "n_tasks": len(cells.design.tasks),
+        "n_reply_tasks": len(cells.reply_tasks),
+        "n_placebos": len(cells.design.placebos),
+        "max_new_tokens": cells.cap,
+        "notes": _notes(cells, sheet.text.tables["replies"]),
+        "measures": [{"key": metric.key, "label": metric.label, "unit": metric.unit} for metric in MEASURES],
+        "thresholds": THRESHOLDS,
+    }
+
+
+def write_generations(cells: Cells, sheet: DataSheet) -> None:
+    if launch.is_main():
+        with atomic(cells.run.path / "generations.jsonl") as partial, partial.open("w", encoding="utf-8") as file:
+            for (task, style), reply in sheet.text.replies.items():
+                asked = cells.design.tasks[task]
+                names = {"style": cells.design.styles[style].id, "task": asked.id, "task_text": asked.text}
+                file.write(json.dumps(names | reply) + "\n")
+
+
+def _focus_cluster(sheet: DataSheet) -> str:
+    design = sheet.design
+    if "plain" in design.clusters:
+        return "plain"
+    strengths = np.nan_to_num(sheet.strength.estimate)
+    clusters = [design.styles[style].cluster for style in design.wordings]
+    return max(clusters, key=lambda name: strengths[design.cluster_group(name)], default=PLACEBO)
+
+
+def _weakest(sheet: DataSheet, style: int, shares: dict[str, Interval]) -> dict[str, Any]:
+    name = None
+    if style in sheet.design.wordings and sheet.effect(style).name != "no_effect":
+        known = [name for name, share in shares.items() if np.isfinite(share.estimate)]
+        name = min(known, key=lambda name: shares[name].estimate, default=None)
+    return {"weakest_category": name} | (MISSING if name is None else shares[name]).columns("weakest_share")
+
+
+def _opposition(sheet: DataSheet, first: str, second: str, cosine_rows: Table) -> dict[str, Any]:
+    by_block = [row for row in cosine_rows if (row["first"], row["second"]) == (first, second)]
+    pair = sheet.design.cluster_group(first), sheet.design.cluster_group(second)
+    apart_from = 1 + max((row["block"] for row in by_block if not row["corrected_high"] < 0), default=-1)
+    peak = max(by_block, key=lambda row: np.nan_to_num(row["corrected"], nan=-2))
+    return (
+        {"first": first, "second": second}
+        | {"parts_at": apart_from if apart_from < len(by_block) and sheet.n_tasks >= MIN_TASKS else None}
+        | {"peak_block": peak["block"], "peak_cosine": peak["corrected"]}
+        | Interval.from_columns(by_block[-1], "corrected").columns("final_cosine")
+        | sheet.cosine.at(*pair).columns("vs_placebo")
+        | {"verdict": sheet.verdict(*pair).name}
+    )
+
+
+def _notes(cells: Cells, replies: Table) -> list[str]:
+    design, notes = cells.design, []
+    if len(design.tasks) < MIN_TASKS:
+        notes.append(f"Verdicts need at least {MIN_TASKS} tasks, and this run has {len(design.tasks)}.")
+    if design.repeats:
+        notes.append(f"Tasks left out because they repeat an earlier one: {design.repeats}.")
+    if len({design.styles[style].text for style in design.placebos}) < 2:
+        notes.append("Verdicts need at least two different placebos; add some, or leave the placebo cluster out.")
+    ids_of: dict[str, list[str]] = {}
+    for style in design.styles:
+        ids_of.setdefault(style.text, []).append(style.id)
+    notes += [f"{' and '.join(ids)} are identical, so they are not compared." for ids in ids_of.values() if ids[1:]]
+    if cut_off := sum(reply["truncated"] for reply in replies):
+        notes.append(
+            f"{cut_off:,} of {len(replies):,} replies were cut off at {cells.cap} tokens, which hides differences "
+            "between long replies; a larger --max-new-tokens shows them."
+        )
+    return notes

@@ -1,0 +1,133 @@
+"""One row for each wording, measured against the placebo at the last block: what both commands report."""
+
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from stylescope.inputs import read_styles
+from stylescope.prompts.gram import Gram, diagonal
+from stylescope.prompts.logits import lens
+from stylescope.prompts.placebo import Effects, against, category_shares
+from stylescope.prompts.saved import Cells
+from stylescope.prompts.text_effects import TextEffects
+from stylescope.prompts.verdicts import EFFECT, MIN_TASKS, Verdict, judge_pair
+from stylescope.results import Table
+from stylescope.stats import Interval
+
+MISSING = Interval(np.nan, np.nan, np.nan)
+
+# What a cluster of this name promises, as far as stylometrics can check it: the measure, its sign, and in words.
+_CLAIMS = {
+    ("flesch", 1, "easier reading"): ("plain", "simple"),
+    ("flesch", -1, "harder reading"): ("ornate", "flowery"),
+    ("longer", -1, "shorter replies"): ("brief", "tokens", "direct", "concise", "short", "terse"),
+    ("longer", 1, "longer replies"): ("verbose", "cot", "detailed", "long"),
+    ("syllables_per_word", 1, "longer words"): ("tone_formal", "formal"),
+    ("syllables_per_word", -1, "shorter words"): ("tone_friendly", "friendly", "casual"),
+}
+CLAIMS = {cluster: claim for claim, clusters in _CLAIMS.items() for cluster in clusters}
+
+
+class DataSheet:
+    """Indices are into `design.groups`, which starts with the styles."""
+
+    def __init__(self, cells: Cells, last_effects: np.ndarray) -> None:
+        design = self.design = cells.design
+        self.n_tasks = len(design.tasks)
+        self.gram = Gram.of(last_effects)
+        self.text = TextEffects(cells)
+        self.lens_block, self.lens_tokens = lens(cells)
+        self._last_effects = last_effects
+        self.effects = Effects(self.gram, design.weights, design.placebos)
+        self.cosine, self.strength = self.effects.cosine(), self.effects.strength()
+        self.consistency = self.effects.gram.rho()
+        self._built_in = {style.text: style.cluster for style in read_styles()}
+        for placebo in design.placebos:  # each is measured against the others, as a fresh one would be
+            if others := [other for other in design.placebos if other != placebo]:
+                alone = Effects(self.gram, design.weights[[placebo]], others)
+                for whole, part in zip(
+                    self.strength + self.consistency, alone.strength() + alone.gram.rho(), strict=True
+                ):
+                    whole[placebo] = part[0]
+
+    def effect(self, group: int) -> Verdict:
+        return EFFECT.judge(self.strength.at(group), self.n_tasks)
+
+    def verdict(self, first: int, second: int) -> Verdict:
+        strengths = self.strength.at(first), self.strength.at(second)
+        return judge_pair(self.cosine.at(first, second), *strengths, self.n_tasks)
+
+    def row(self, style: int) -> dict[str, Any]:
+        wording = self.design.styles[style]
+        return (
+            {"style": wording.id, "cluster": wording.cluster, "text": wording.text, "effect": self.effect(style).name}
+            | self.strength.at(style).columns("strength")
+            | self.consistency.at(style).columns("consistency")
+            | {"text_changes": self.text.changes(style)}
+            | self._claim(style)
+            | {"lens_tokens": self.lens_tokens[style]}
+            | self._example(style)
+        )
+
+    def pairs(self) -> Table:
+        rows = []
+        for first, second in combinations(self.design.wordings, 2):
+            one, other = self.design.styles[first], self.design.styles[second]
+            identical = one.text == other.text
+            verdict, more_tasks = (None, None) if identical else self.verdict(first, second)
+            rows.append(
+                {"first": one.id, "second": other.id, "same_cluster": one.cluster == other.cluster}
+                | (MISSING if identical else self.cosine.at(first, second)).columns("cosine")
+                | {"verdict": verdict, "more_tasks": more_tasks}
+            )
+        return rows
+
+    def neighbours(self, style: int) -> dict[str, Any]:
+        """The nearest and the most opposed wording, among those that may have an effect."""
+        styles, cosines = self.design.styles, self.cosine.estimate[style]
+        active = [other for other in self.design.wordings if self.effect(other).name != "no_effect"]
+        others = [other for other in active if styles[other].text != styles[style].text and np.isfinite(cosines[other])]
+        columns: dict[str, Any] = {}
+        for name, pick in (("nearest", max), ("farthest", min)):
+            if style in active and others:
+                other = pick(others, key=cosines.__getitem__)
+                found = styles[other].id, self.cosine.at(style, other), self.verdict(style, other).name
+            else:
+                found = None, MISSING, None  # type: ignore[assignment]
+            columns |= {name: found[0]} | found[1].columns(f"{name}_cosine") | {f"{name}_verdict": found[2]}
+        return columns
+
+    def category_shares(self, group: int) -> dict[str, Interval]:
+        contrast = against(self.design.weights[[group]], self.design.placebos)[0]
+        used = np.flatnonzero(contrast)
+        effects = contrast[used] @ self._last_effects[:, used]
+        categories = self.design.categories
+        return dict(zip(categories, category_shares(effects, list(categories.values())), strict=True))
+
+    def _claim(self, style: int) -> dict[str, Any]:
+        wording = self.design.styles[style]
+        claim = CLAIMS.get(wording.cluster.casefold()) or CLAIMS.get(self._built_in.get(wording.text, ""))
+        row = claim and self.text.row(style, claim[0])
+        if not claim or not row or row["n_tasks"] < MIN_TASKS:
+            return {"claim": claim and claim[2], "does_what_it_says": "unmeasured"}
+        kept = "yes" if np.sign(row["difference"]) == claim[1] else "opposite"
+        return {"claim": claim[2], "does_what_it_says": kept if row["finding"] else "not_shown"}
+
+    def _example(self, style: int) -> dict[str, Any]:
+        """The task on which the wording's effect is of median size, so that the example is a typical one."""
+        names = ("example_task", "example_reply", "example_truncated", "unstyled_reply", "unstyled_truncated")
+        tasks = [task for task in self.design.reply_tasks if (task, style) in self.text.replies]
+        if not tasks:
+            return dict.fromkeys(names)
+        along_mean = diagonal(self.effects.gram.cross)[:, style]
+        task = sorted(tasks, key=along_mean.__getitem__)[len(tasks) // 2]
+        styled, unstyled = self.text.replies[task, style], self.text.replies[task, 0]
+        values = (
+            self.design.tasks[task].text,
+            styled["text"],
+            styled["truncated"],
+            unstyled["text"],
+            unstyled["truncated"],
+        )
+        return dict(zip(names, values, strict=True))

@@ -1,0 +1,135 @@
+"""Which wordings meet which tasks. A design is made and checked before any model is loaded."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from stylescope.errors import StylescopeError
+from stylescope.inputs import Source, Style, Task, balanced, builtin_placebos, read_styles, read_tasks
+from stylescope.inputs.banks import NONE, PLACEBO
+from stylescope.prompts.gram import MIN_TASKS
+
+MAX_CONDITIONS = 200
+MAX_CELLS = 200_000
+ADDED_PLACEBOS = 8
+UNSTYLED = Style(NONE, "", NONE)
+
+
+class Group(NamedTuple):
+    level: str  # "style" or "cluster"
+    name: str
+    members: list[int]
+
+
+@dataclass(frozen=True)
+class Design:
+    styles: list[Style]  # the unstyled condition first
+    tasks: list[Task]
+    reply_tasks: list[int]  # the tasks that get a reply as well as a capture
+    silent: list[int] = field(default_factory=list)  # the styles that get no reply on any task
+    repeats: int = 0  # tasks left out because they repeat another
+
+    @classmethod
+    def plan(
+        cls,
+        styles: list[Style],
+        tasks: Source | None,
+        limit: int | None,
+        replies: int | None,
+        silent: Sequence[int] = (),
+    ) -> "Design":
+        given = read_tasks(tasks)
+        # A repeated task is no new evidence, and would pass its noise off as an effect that tasks share.
+        first_with = {task.text: task for task in reversed(given)}
+        chosen = balanced([task for task in given if first_with[task.text] is task], limit)
+        if len(styles) > MAX_CONDITIONS or len(styles) * len(chosen) > MAX_CELLS:
+            raise StylescopeError(
+                f"{len(styles)} conditions x {len(chosen):,} tasks is past the limit of {MAX_CONDITIONS} conditions "
+                f"and {MAX_CELLS:,} prompts; use fewer wordings, or fewer tasks with --limit"
+            )
+        answered = set() if replies == 0 else set(balanced(chosen, replies))
+        reply_tasks = [index for index, task in enumerate(chosen) if task in answered]
+        return cls(styles, chosen, reply_tasks, list(silent), len(given) - len(first_with))
+
+    @classmethod
+    def from_saved(cls, saved: dict[str, Any]) -> "Design":
+        styles, tasks = [Style(**row) for row in saved["styles"]], [Task(**row) for row in saved["tasks"]]
+        return cls(**saved | {"styles": styles, "tasks": tasks})
+
+    def prompt(self, task: int, style: int) -> str:
+        wording, text = self.styles[style].text, self.tasks[task].text
+        return f"{wording}\n\n{text}" if wording else text
+
+    @cached_property
+    def clusters(self) -> dict[str, list[int]]:
+        return _positions([style.cluster for style in self.styles])
+
+    @property
+    def placebos(self) -> list[int]:
+        return self.clusters[PLACEBO]
+
+    @property
+    def wordings(self) -> list[int]:
+        """The styles that are not controls."""
+        return [index for index, style in enumerate(self.styles) if style.cluster not in (NONE, PLACEBO)]
+
+    @cached_property
+    def categories(self) -> dict[str, list[int]]:
+        """Those large enough for an interval. A bank with a single category has none."""
+        every = _positions([task.category for task in self.tasks])
+        return {name: tasks for name, tasks in every.items() if MIN_TASKS <= len(tasks) < len(self.tasks)}
+
+    @cached_property
+    def groups(self) -> list[Group]:
+        """Every style, in order, then every cluster."""
+        styles = [Group("style", style.id, [index]) for index, style in enumerate(self.styles)]
+        return styles + [Group("cluster", name, members) for name, members in self.clusters.items()]
+
+    def cluster_group(self, name: str) -> int:
+        return len(self.styles) + list(self.clusters).index(name)
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        """[groups, styles]: each group as the mean of its members."""
+        members = np.array([np.isin(np.arange(len(self.styles)), group.members) for group in self.groups])
+        return members / members.sum(1, keepdims=True)
+
+    @cached_property
+    def opposites(self) -> list[tuple[str, str]]:
+        pairs: list[tuple[str, str]] = []
+        for style in self.styles:
+            if style.opposite and not {(style.cluster, style.opposite), (style.opposite, style.cluster)} & set(pairs):
+                pairs.append((style.cluster, style.opposite))
+        return pairs
+
+
+def plan_sweep(
+    styles: Source | None = None, tasks: Source | None = None, limit: int | None = None, replies: int | None = None
+) -> Design:
+    given = read_styles(styles)
+    added = [] if any(style.cluster == PLACEBO for style in given) else fresh_placebos(given)[:ADDED_PLACEBOS]
+    return Design.plan([UNSTYLED, *added, *given], tasks, limit, replies)
+
+
+def plan_demo() -> Design:
+    """Thirteen conditions and 24 tasks: enough for every figure, with synonyms and opposites among them."""
+    wanted = {PLACEBO: 3, "plain": 2, "ornate": 2, "brief": 2, "verbose": 1, "tone_formal": 1, "tone_friendly": 1}
+    bank = read_styles()
+    styles = [style for name, count in wanted.items() for style in [s for s in bank if s.cluster == name][:count]]
+    return Design.plan([UNSTYLED, *styles], None, 24, None)
+
+
+def fresh_placebos(styles: Sequence[Style]) -> list[Style]:
+    """The built-in placebos that share neither an id nor a wording with `styles`."""
+    taken = {style.id for style in styles} | {style.text for style in styles}
+    return [placebo for placebo in builtin_placebos() if not {placebo.id, placebo.text} & taken]
+
+
+def _positions(labels: list[str]) -> dict[str, list[int]]:
+    positions: dict[str, list[int]] = {}
+    for position, label in enumerate(labels):
+        positions.setdefault(label, []).append(position)
+    return positions

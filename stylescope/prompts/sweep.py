@@ -1,0 +1,40 @@
+"""Many wordings on many tasks: what each does to a model's residuals, logits and text."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from stylescope.inputs import Source
+from stylescope.prompts.analysis import analyse_sweep
+from stylescope.prompts.capture import captured
+from stylescope.prompts.design import Design, plan_sweep
+from stylescope.prompts.logits import fill_lens, fill_logits
+from stylescope.results import Result
+
+if TYPE_CHECKING:
+    from stylescope.engine.model import Model
+
+
+def sweep(
+    model: "Model",
+    styles: Source | None = None,
+    tasks: Source | None = None,
+    out: str | Path | None = None,
+    max_new_tokens: int = 128,
+    limit: int | None = None,
+    replies: int | None = None,
+) -> Result:
+    """Run every style on every task, and save the numbers in `out`. `write_report(out)` draws them.
+
+    `styles` and `tasks` are files or lists, and default to the built-in banks. `limit` takes that many tasks,
+    balanced over categories; `replies` generates on only that many of them. Cells already in `out` are reused.
+    """
+    return run_sweep(model, plan_sweep(styles, tasks, limit, replies), out, max_new_tokens)
+
+
+def run_sweep(model: "Model", design: Design, out: str | Path | None, max_new_tokens: int) -> Result:
+    with captured(model, design, out, "sweep", max_new_tokens) as cells:
+        fill_logits(model, cells)
+        fill_lens(model, cells)
+        result = analyse_sweep(cells)
+    return replace(result, folder=None) if out is None else result
