@@ -27,8 +27,11 @@ MISSING = "–"
 _TEMPLATES = Path(__file__).with_name("templates")
 
 
-def write_page(folder: Path, template: str, **context: Any) -> Path:
-    """Render `templates/TEMPLATE` to `folder/report.html`. Draw the figures that it shows first."""
+def write_page(folder: Path, template: str, *shares: str, **context: Any) -> Path:
+    """Render `templates/TEMPLATE` to `folder/report.html`. Draw the figures that it shows first.
+
+    `shares` names other templates whose CSS and script the page needs.
+    """
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_TEMPLATES),
         autoescape=True,
@@ -38,9 +41,9 @@ def write_page(folder: Path, template: str, **context: Any) -> Path:
         lstrip_blocks=True,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    environment.filters.update(number=number, percent=percent, plain=plain)
+    environment.filters.update(number=number, percent=percent, excerpt=excerpt, plain=plain)
     environment.globals.update(picture=partial(_picture, folder), marker_path=marker_path, version=__version__)
-    css, script = (_inlined(template, suffix) for suffix in (".css", ".js"))
+    css, script = (_inlined(["base", *shares, template], suffix) for suffix in (".css", ".js"))
     policy = (
         f"default-src 'none'; img-src data:; style-src '{_digest(css)}'; script-src '{_digest(script)}'; "
         "base-uri 'none'; form-action 'none'"
@@ -61,6 +64,10 @@ def percent(share: float | None, digits: int = 0) -> str:
     return MISSING if share is None or not np.isfinite(share) else number(100 * share, digits) + "%"
 
 
+def excerpt(text: str, length: int) -> str:
+    return printable(text if len(text) <= length else text[: length - 1].rstrip() + "…")
+
+
 def scatter(
     coordinates: ArrayLike,
     texts: Sequence[str],
@@ -68,18 +75,21 @@ def scatter(
     titles: Sequence[str] = (),
     groups: Sequence[str] = (),
     looks: Mapping[str, theme.Look] | None = None,
+    minor: Sequence[bool] = (),
     axes: Sequence[str] | Sequence[Sequence[str]] = (),
     steps: Sequence[str] = (),
 ) -> dict[str, Any]:
     """Data for the macro `ui.scatter`, which shows a point's title and text on hover or tap.
 
     `coordinates` is [points, 2], or [points, 3] for a cloud that rotates. With `steps`, a slider moves through them,
-    and `coordinates` and `axes` have one more axis in front. Points with a missing coordinate are left out.
+    and `coordinates` and `axes` have one more axis in front. Points with a missing coordinate are left out, and
+    `minor` ones are small dots behind the rest.
     """
     frames = np.array(coordinates if steps else [coordinates], float)  # [steps, points, 2 or 3]
     groups = groups or [""] * len(texts)
     looks = looks or theme.looks(groups)
     names = list(dict.fromkeys(groups))
+    distinct = {text: place for place, text in enumerate(dict.fromkeys(texts))}
     largest = np.abs(np.nan_to_num(frames)).max(axis=(1, 2), keepdims=True, initial=1e-30)
     return {
         "frames": plain((frames / largest).round(4)),
@@ -88,7 +98,9 @@ def scatter(
         "groups": [{"name": n, "colour": looks[n].colour, "path": marker_path(looks[n].marker)} for n in names],
         "group": [names.index(group) for group in groups],
         "titles": [printable(title) for title in titles or groups],
-        "texts": [printable(text[:600]) + "…" * (len(text) > 600) for text in texts],
+        "texts": [excerpt(text, 600) for text in distinct],
+        "text": [distinct[text] for text in texts],
+        "minor": list(map(int, minor)),
     }
 
 
@@ -111,8 +123,8 @@ def _picture(folder: Path, name: str) -> dict[str, str]:
     return {"source": "data:image/png;base64," + base64.b64encode(png.read_bytes()).decode(), "file": png.stem}
 
 
-def _inlined(template: str, suffix: str) -> str:
-    files = [(_TEMPLATES / name).with_suffix(suffix) for name in ("base", template)]
+def _inlined(templates: list[str], suffix: str) -> str:
+    files = [(_TEMPLATES / name).with_suffix(suffix) for name in templates]
     return "\n".join(file.read_text(encoding="utf-8") for file in files if file.exists())
 
 

@@ -44,7 +44,7 @@ function scatter(figure) {
   const tip = figure.querySelector(".tip");
   const shapes = data.groups.map((group) => new Path2D(group.path));
   const rotates = data.frames[0][0]?.length === 3;
-  const size = data.texts.length > 300 ? 0.65 : 1.15;
+  const size = data.group.filter((_, index) => !data.minor[index]).length > 300 ? 0.65 : 1.15;
   const chosen = new Set();
   let step = 0, yaw = -0.5, pitch = 0.35, placed = [], hovered, dragged;
   canvas.classList.toggle("rotates", rotates);
@@ -94,25 +94,26 @@ function scatter(figure) {
       pen.textAlign = "right";
       if (names[0]) pen.fillText(`${names[0]} →`, width - 10, height - 10, width - 20);
     }
-    placed = points.map(({ at, index }) => ({ ...place(at), index })).sort((a, b) => a.depth - b.depth);
+    placed = points.map(({ at, index }) => ({ ...place(at), index, minor: data.minor[index] ?? 0 }));
+    placed.sort((a, b) => b.minor - a.minor || a.depth - b.depth);
     for (const point of placed) {
       const group = data.group[point.index], active = point.index === hovered;
-      const zoom = size * (1 + (0.3 * point.depth) / radius) * (active ? 1.5 : 1);
+      const zoom = (point.minor && !active ? 0.42 : size) * (1 + (0.3 * point.depth) / radius) * (active ? 1.5 : 1);
       pen.save();
-      pen.globalAlpha = chosen.size && !chosen.has(group) ? 0.12 : 0.92;
-      if (rotates) line(origin, point, `${data.groups[group].colour}30`);
+      pen.globalAlpha = (chosen.size && !chosen.has(group) ? 0.12 : 1) * (point.minor && !active ? 0.4 : 0.95);
+      if (rotates && !point.minor) line(origin, point, `${data.groups[group].colour}30`);
       pen.translate(point.x, point.y);
       pen.scale(zoom, zoom);
       pen.fillStyle = data.groups[group].colour;
       pen.strokeStyle = active ? "#1c2026" : "#fff";
-      pen.stroke(shapes[group]);
+      if (active || !point.minor) pen.stroke(shapes[group]);
       pen.fill(shapes[group]);
       pen.restore();
     }
   }
 
   function hover(point) {
-    if (point) showTip(tip, point.x, point.y, data.titles[point.index], data.texts[point.index]);
+    if (point) showTip(tip, point.x, point.y, data.titles[point.index], data.texts[data.text[point.index]]);
     else tip.hidden = true;
     if (hovered === point?.index) return;
     hovered = point?.index;
@@ -122,7 +123,7 @@ function scatter(figure) {
   const visible = () => placed.filter(({ index }) => !chosen.size || chosen.has(data.group[index]));
 
   function nearest(event) {
-    const distance = (point) => Math.hypot(point.x - event.offsetX, point.y - event.offsetY);
+    const distance = (point) => Math.hypot(point.x - event.offsetX, point.y - event.offsetY) + 14 * point.minor;
     return visible().filter((point) => distance(point) < 24).sort((a, b) => distance(a) - distance(b))[0];
   }
 

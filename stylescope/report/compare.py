@@ -1,0 +1,51 @@
+"""The page of a comparison: one wording, or two apart and together."""
+
+from pathlib import Path
+
+from stylescope.report import marks, page, sweep_effects, sweep_text, theme
+from stylescope.report.sweep_view import View
+from stylescope.results import Result
+
+
+def write(result: Result) -> Path:
+    # Each wording is drawn as a cluster of its own.
+    strengths = [
+        row | {"id": row["style"], "cluster": "placebo" if row["cluster"] == "placebo" else row["style"]}
+        for row in result.tables["strengths"]
+    ]
+    view = View(result, strengths)
+    wordings = [row | {"cluster": row["style"]} for row in view.tables["wordings"]]
+    labels = {row["style"]: "Both together" if row["style"] == "both" else row["text"] for row in wordings}
+    sweep_effects.strength(view, [row | {"text": labels.get(row["style"])} for row in strengths])
+    sweep_text.text_changes(view, "style", labels)
+    _cosine_by_block(view)
+    view.remove_undrawn(("strength", "text_changes", "cosine_by_block"))
+    return page.write_page(
+        view.folder,
+        "compare.html",
+        "sheet",
+        view=view,
+        summary=view.summary,
+        wordings=wordings,
+        interval=marks.interval,
+        token=sweep_effects.token,
+    )
+
+
+def _cosine_by_block(view: View) -> None:
+    rows = view.tables["cosines"]
+    if all(row["cosine"] is None for row in rows):
+        return
+    first, second = (theme.label(view.wording[style], 40) for style in ("first", "second"))
+    note = "Cosine of the two effects, each measured from the placebos, with its 95% interval."
+    with view.figure("cosine_by_block", f"How closely “{first}” and “{second}” align", (8.5, 3.8), note) as fig:
+        ax = fig.subplots()
+        marks.cosine_axes(ax)
+        marks.band(ax, rows, "block", "cosine", color=theme.INK)
+        ax.set(xlabel="Block", ylabel="Cosine")
+        cuts = view.summary["thresholds"]
+        edges = [-1, cuts["opposed"], cuts["overlapping"], cuts["same"], 1]
+        ax.hlines(edges[1:-1], 0, 1, transform=ax.get_yaxis_transform(), color=theme.MUTED, lw=0.7, linestyle=":")
+        ax.grid(False)
+        for verdict, low, high in zip(("opposed", "unrelated", "overlapping", "same"), edges, edges[1:], strict=False):
+            ax.text(1.01, (low + high) / 2, verdict, transform=ax.get_yaxis_transform(), va="center", c=theme.MUTED)

@@ -1,0 +1,114 @@
+"""How strong and how consistent the effects are, and what the logit lens reads in them."""
+
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from stylescope.report import marks, theme
+from stylescope.report.marks import column, grouped, select
+from stylescope.report.sweep_view import View
+from stylescope.results import Table
+
+MOST_ROWS = 40
+_SPACES = {"residual": "Residual stream, last block", "logits": "First-token logits"}
+_RHO = "Consistency ρ is 1 if every task is pushed the same way and as far, and 0 if the pushes cancel."
+
+
+def token(text: str) -> str:
+    """A token with its white space made visible."""
+    return text.translate({ord(" "): "␣", ord("\n"): "↵", ord("\r"): "↵", ord("\t"): "⇥"}) or "∅"
+
+
+def strength(view: View, rows: Table) -> None:
+    """`rows` holds the wordings and the placebos; the placebos share one line."""
+    wordings = [row for row in rows if row["cluster"] not in ("none", "placebo") and row["strength"] is not None]
+    shown = sorted(wordings, key=lambda row: -row["strength"])[:MOST_ROWS]
+    if not shown:
+        return
+    placebos = column(select(rows, cluster="placebo"), "strength")
+    note = "Size of the mean effect at the last block, with its 95% interval."
+    note += f" The {len(shown)} strongest of {len(wordings)} are shown." if len(shown) < len(wordings) else ""
+    with view.figure(
+        "strength", "How strong each wording is, beside a placebo", (8.5, 1.3 + 0.2 * len(shown)), note
+    ) as fig:
+        ax = fig.subplots()
+        marks.name_rows([ax], [*(row["text"] for row in shown), f"{len(placebos)} placebos"], 48)
+        for y, row in enumerate(shown):
+            marks.estimate(ax, y, row, "strength", view.looks[row["cluster"]])
+        ax.plot(placebos, [len(shown)] * len(placebos), **view.looks["placebo"].points)
+        ax.axvline(1, color=theme.MUTED, lw=0.7, zorder=1)
+        ax.set(xlabel="Strength (1 is a typical placebo)", xlim=(0, None))
+
+
+def consistency(view: View) -> None:
+    shown = view.strongest(MOST_ROWS)
+    rows = [row for row in select(view.tables["consistency"], level="cluster", category=None) if row["name"] in shown]
+    names = [row["name"] for row in sorted(select(rows, space="residual"), key=lambda row: -(row["rho"] or 0))]
+    title = "Which style prompts act the same way on every task"
+    with view.figure("consistency", title, (8.5, 1.4 + 0.26 * len(names)), _RHO + view.left_out(shown)) as fig:
+        _rho_panels(fig, view, rows, "name", {name: name for name in names})
+
+
+def consistency_by_category(view: View) -> None:
+    focus = view.summary["focus_cluster"]
+    names = {
+        row["name"]: f"{theme.label(row['name'], 24)} ({row['n_tasks']})"
+        for row in view.summary["categories"][:MOST_ROWS]
+    }
+    rows = [row for row in select(view.tables["consistency"], level="cluster", name=focus) if row["category"] in names]
+    if len(names) < 2 or not rows:
+        return
+    title, note = (
+        f"How consistent “{theme.label(focus)}” is on each kind of task",
+        f"{_RHO} Task counts are in brackets.",
+    )
+    with view.figure("consistency_by_category", title, (8.5, 1.4 + 0.3 * len(names)), note) as fig:
+        _rho_panels(fig, view, rows, "category", names)
+
+
+def lens(view: View) -> None:
+    shown = view.strongest(MOST_ROWS)
+    rows = [row for row in view.tables["lens"] if row["cluster"] in shown and row["tokens"]]
+    if not rows:
+        return
+    note = (
+        f"Logit lens: the tokens that each cluster's mean effect at block {view.summary['lens_block']} raises most, "
+        f"strongest first. ␣ is a space.{view.left_out(shown)}"
+    )
+    with view.figure(
+        "lens", "What the style prompts say in the model's own tokens", (10, 0.3 + 0.31 * len(rows)), note
+    ) as fig:
+        ax = fig.subplots()
+        ax.set(xlim=(0, 1), ylim=(len(rows) - 0.5, -0.5), xticks=[])
+        ax.set_yticks(range(len(rows)), [theme.label(row["cluster"], 24) for row in rows])
+        ax.tick_params(length=0, labelsize=9.5)
+        ax.spines[:].set_visible(False)
+        theme.settle(fig)
+        for y, row in enumerate(rows):
+            look, x = view.looks[row["cluster"]], 0.034
+            ax.plot(0.012, y, **look.points)
+            for text in row["tokens"]:
+                box = {"boxstyle": "round,pad=0.25", "fc": look.colour, "alpha": 0.14, "lw": 0}
+                chip = ax.text(x, y, theme.label(token(text), 20), size=8.5, va="center_baseline", bbox=box)
+                x += chip.get_window_extent().width / ax.bbox.width + 0.013
+                if x > 1.005:
+                    chip.remove()
+                    break
+
+
+def _rho_panels(fig: Figure, view: View, rows: Table, key: str, labels: dict[str, str]) -> None:
+    axes = fig.subplots(1, 2, sharex=True)
+    marks.name_rows(axes, list(labels.values()))
+    for ax, (space, title) in zip(axes, _SPACES.items(), strict=True):
+        found = grouped(select(rows, space=space), key)
+        for y, name in enumerate(labels):
+            for row in found.get(name, []):
+                marks.estimate(ax, y, row, "corrected", view.looks[row["name"]])
+                ax.plot(column([row], "rho"), y, "|", color=theme.INK, ms=11, mew=1.1, zorder=1.5)
+        ax.set(title=title, xlabel="Consistency ρ")
+    axes[0].set_xlim(left=min(0, axes[0].get_xlim()[0]))
+    fig.legend(
+        [Line2D([], [], color=theme.MUTED, marker="o"), Line2D([], [], color=theme.INK, marker="|", ms=11, ls="")],
+        ["Corrected for the number of tasks, with 95% interval", "Plain ρ, which runs high with few tasks"],
+        loc="outside lower center",
+        ncols=2,
+    )

@@ -1,0 +1,57 @@
+"""The data sheet as a Markdown table, for a post or a model card."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from stylescope.cli.output import printable
+from stylescope.report.page import MISSING, number
+from stylescope.report.sweep_view import View
+from stylescope.store import atomic
+
+FILE = "datasheet.md"
+_HEADERS = ("Wording", "Strength", "Consistency", "Works least on", "Nearest", "Most opposed", "Effect on the text")
+
+
+def escaped(text: str | None) -> str:
+    """Text that stays text in one cell: no markup, HTML, formula, link or new row."""
+    line = printable(" ".join((text or MISSING).split()))
+    line = re.sub(r"[\\`*_\[\]|~$!{}#@]|:(?=//)|(?<=www)\.", r"\\\g<0>", line)
+    return line.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+
+
+def write_markdown(view: View) -> Path:
+    rows = [_cells(view, row) for row in view.tables["wordings"] if row["cluster"] != "placebo"]
+    lines = [
+        f"**Style prompts on {escaped(view.model)}**, measured with stylescope on {view.summary['n_tasks']:,} tasks.",
+        "",
+        *(f"| {' | '.join(cells)} |" for cells in [_HEADERS, ["---"] * len(_HEADERS), *rows]),
+        "",
+        "Everything is measured against placebo wordings; brackets hold 95% intervals. Strength 1 is a typical "
+        "placebo. Consistency 1 is the same push on every task. Other wordings are given with their cosine.",
+    ]
+    with atomic(view.folder / FILE) as partial:
+        partial.write_text("\n".join(lines) + "\n", encoding="utf-8")
+    return view.folder / FILE
+
+
+def _cells(view: View, row: dict[str, Any]) -> list[str]:
+    def interval(key: str, digits: int = 2) -> str:
+        value, low, high = (number(row[key + end], digits) for end in ("", "_low", "_high"))
+        return value if MISSING in (low, high) else f"{value} ({low} to {high})"
+
+    def neighbour(key: str) -> str:
+        if row[key] is None:
+            return MISSING
+        text = view.wording[row[key]]
+        return f"“{escaped(text[:60] + '…' * (len(text) > 60))}” {interval(f'{key}_cosine')}"
+
+    return [
+        escaped(row["text"]),
+        interval("strength", 1),
+        interval("consistency"),
+        escaped(row["weakest_category"]),
+        neighbour("nearest"),
+        neighbour("farthest"),
+        escaped(row["text_changes"]),
+    ]

@@ -1,0 +1,115 @@
+"""What the wordings do to the replies."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from stylescope.report import marks, theme
+from stylescope.report.marks import column, grouped, select
+from stylescope.report.sweep_effects import MOST_ROWS
+from stylescope.report.sweep_view import CONTROLS, View
+from stylescope.results import Table
+from stylescope.text.stylometrics import METRICS
+
+_COUNTS = ("words", "sentences")  # of a reply that was cut off, these are only lower bounds
+_CHANGES = {
+    "flesch": ("Reading ease", "Flesch points"),
+    "polysyllable_share": ("Long words", "share with 3+ syllables"),
+    "commas_per_100_words": ("Commas", "per 100 words"),
+    "guiraud": ("Vocabulary", "Guiraud's index"),
+    "longer": ("Longer replies", "net share of tasks"),
+}
+_CURVES = (
+    "Each curve is the share of replies at or below a value. A reply that was cut off has no known length, so "
+    "length curves end at the share that finished."
+)
+
+
+def text_changes(view: View, level: str, labels: Mapping[str, str]) -> None:
+    """`labels` gives the clusters or styles to show, which must have looks, and what to call them."""
+    rows = [row for row in select(view.tables["text_effects"], level=level) if row["name"] in labels]
+    if not rows:
+        return
+    note = (
+        "Difference from the placebos' replies to the same tasks, with 95% intervals. Filled markers hold after "
+        f"allowing for the many comparisons; hollow ones may be chance.{view.left_out(list(labels))}"
+    )
+    size = (10, 1.15 + 0.27 * len(labels))
+    with view.figure("text_changes", "What the style prompts do to the text", size, note, replies=True) as fig:
+        axes = fig.subplots(1, len(_CHANGES))
+        marks.name_rows(axes, list(labels.values()), 28)
+        for ax, (measure, (title, unit)) in zip(axes, _CHANGES.items(), strict=True):
+            for row in select(rows, measure=measure):
+                y = list(labels).index(row["name"])
+                marks.estimate(ax, y, row, "difference", view.looks[row["name"]], hollow=not row["finding"])
+            ax.axvline(0, color=theme.MUTED, lw=0.7, zorder=1)
+            ax.xaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10]))
+            ax.set(title=title, xlabel=unit)
+
+
+def cluster_text_changes(view: View) -> None:
+    text_changes(view, "cluster", {name: name for name in view.strongest(MOST_ROWS) if name not in CONTROLS})
+
+
+def stylometrics(view: View) -> None:
+    shown = view.strongest(len(theme.COLOURS))
+    replies = {name: rows for name, rows in grouped(view.tables["replies"], "cluster").items() if name in shown}
+    if not replies:
+        return
+    title = "How the replies read, by cluster of style prompts"
+    with view.figure("stylometrics", title, (10, 8.4), _CURVES + view.left_out(shown), replies=True) as fig:
+        _distributions(fig, replies, {name: view.looks[name] for name in replies})
+
+
+def stylometrics_by_category(view: View) -> None:
+    focus = view.summary["focus_cluster"]
+    categories = [category["name"] for category in view.summary["categories"]]
+    found = grouped(select(view.tables["replies"], cluster=focus), "category")
+    replies = {name: found[name] for name in [name for name in categories if name in found][: len(theme.COLOURS)]}
+    if len(replies) < 2:
+        return
+    title = f"How the replies to “{theme.label(focus)}” read, by kind of task"
+    note = _CURVES + f" {len(replies)} of {len(categories)} kinds are shown." * (len(replies) < len(categories))
+    with view.figure("stylometrics_by_category", title, (10, 8.1), note, replies=True) as fig:
+        _distributions(fig, replies, theme.looks(replies))
+
+
+def _distributions(fig: Figure, replies: Mapping[str, Table], looks: Mapping[str, theme.Look]) -> None:
+    titles = {metric.key: (metric.label, metric.unit) for metric in METRICS} | {"n_tokens": ("Reply length", "tokens")}
+    for place, (ax, key) in enumerate(zip(marks.panels(fig, len(titles), 3), titles, strict=True)):
+        curves = {name: _cumulative(rows, key) for name, rows in replies.items()}
+        _curves(ax, curves, looks)
+        ax.set(title=titles[key][0], xlabel=titles[key][1], ylim=(-0.01, 1.01), yticks=[0, 0.5, 1])
+        ax.yaxis.set_major_formatter(PercentFormatter(1))
+        ax.tick_params(labelleft=place % 3 == 0)
+        ax.grid(axis="y")
+    theme.legend(fig, looks, lines=True)
+
+
+def _cumulative(rows: Table, key: str) -> tuple[np.ndarray, np.ndarray]:
+    values = column(rows, key)
+    known = np.isfinite(values)
+    finished = known & (column(rows, "truncated") == 0) if key in (*_COUNTS, "n_tokens") else known
+    steps, counts = np.unique(values[finished], return_counts=True)
+    return steps, np.cumsum(counts) / max(known.sum(), 1)
+
+
+def _curves(ax: Axes, curves: Mapping[str, tuple[np.ndarray, np.ndarray]], looks: Mapping[str, theme.Look]) -> None:
+    drawn = {name: curve for name, curve in curves.items() if len(curve[0])}
+    if not drawn:
+        ax.text(0.5, 0.72, "No reply gives a value", transform=ax.transAxes, ha="center", color=theme.MUTED)
+        ax.set_xticks([])
+        return
+    # A few freak replies would squeeze every curve into one corner.
+    low, high = np.quantile(
+        np.concatenate([np.quantile(steps, [0.03, 0.97]) for steps, _ in drawn.values()]), [0.05, 0.95]
+    )
+    pad = 0.06 * (high - low) or 0.5
+    for name, (steps, shares) in drawn.items():
+        x, y = np.r_[min(low - pad, steps[0]), steps, max(high + pad, steps[-1])], np.r_[0, shares, shares[-1]]
+        ax.step(x, y, where="post", lw=1.3, zorder=3 if name in CONTROLS else 2, **looks[name].line)
+    ax.set_xlim(low - pad, high + pad)
+    ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))

@@ -1,0 +1,52 @@
+"""A saved sweep or comparison, arranged for drawing."""
+
+from collections.abc import Iterable
+from contextlib import AbstractContextManager
+from pathlib import Path
+
+from matplotlib.figure import Figure
+
+from stylescope.report import theme
+from stylescope.report.marks import grouped
+from stylescope.results import Result
+
+CONTROLS = ("none", "placebo")
+
+
+class View:
+    def __init__(self, result: Result, styles: list[dict[str, str]]) -> None:
+        assert result.folder is not None
+        self.folder: Path = result.folder
+        self.summary, self.tables = result.summary, result.tables
+        self.clusters = grouped(styles, "cluster")
+        self.looks = theme.looks(self.clusters)
+        self.wording = {style["id"]: style["text"] or "(no style prompt)" for style in styles}
+        self.model = Path(self.summary["model"]).name  # a figure that is pasted elsewhere shows no one's folders
+        self.drawn: set[str] = set()
+
+    def figure(
+        self, name: str, title: str, size: tuple[float, float], note: str, replies: bool = False
+    ) -> AbstractContextManager[Figure]:
+        """A figure whose note also names the model and the number of tasks, so that it can stand alone."""
+        self.drawn.add(name)
+        n = self.summary["n_reply_tasks" if replies else "n_tasks"]
+        source = f"{theme.label(self.model, 60)}, {n:,} task{'s' * (n != 1)}."
+        return theme.figure(self.folder, name, title, size, f"{note} {source}")
+
+    def remove_undrawn(self, names: Iterable[str]) -> None:
+        """An earlier report in this folder may have drawn figures that no longer describe the run."""
+        for name in set(names) - self.drawn:
+            for suffix in ("png", "svg"):
+                theme.figure_path(self.folder, name, suffix).unlink(missing_ok=True)
+
+    def strongest(self, limit: int) -> list[str]:
+        """The controls and the `limit` clusters with the strongest wordings, in their usual order."""
+        wordings = sorted(self.tables["wordings"], key=lambda row: -(row["strength"] or 0))
+        ranked = [cluster for cluster in grouped(wordings, "cluster") if cluster not in CONTROLS]
+        kept = {*CONTROLS, *ranked[:limit]}
+        return [cluster for cluster in self.clusters if cluster in kept]
+
+    def left_out(self, shown: list[str]) -> str:
+        """A sentence for the note of a figure that has no room for every cluster."""
+        kept, total = (len(set(names) - set(CONTROLS)) for names in (shown, self.clusters))
+        return f" The {kept} strongest of {total} clusters are shown." if kept < total else ""
