@@ -1,7 +1,6 @@
 """Styles and tasks, from the user or from the built-in banks, with every id and label filled in and checked."""
 
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -48,9 +47,9 @@ def read_styles(source: Source | None = None) -> list[Style]:
         max_rows=MAX_STYLES,
         max_bytes=MAX_BANK_BYTES,
     )
-    wordings = [row for row in rows if not _is_none_condition(row)]
+    wordings = [row for row in rows if any(row.values()) and not _is_none_condition(row)]
     if not wordings:
-        raise StylescopeError(f"the styles hold only {NONE!r}, which every sweep has; add a wording")
+        raise StylescopeError("the styles hold no wording; add at least one")
     clusters = _unify(wordings, "cluster", known=[PLACEBO])
     in_cluster: Counter[str] = Counter()
     suggestions = []
@@ -111,7 +110,7 @@ def _is_none_condition(row: Row) -> bool:
 def _label(row: Row, column: str) -> str:
     if len(row[column]) > MAX_LABEL:
         raise StylescopeError(f"{row.place}: {column!r} is over the limit of {MAX_LABEL} characters; shorten it")
-    return unicodedata.normalize("NFC", " ".join(row[column].split()))
+    return " ".join(row[column].split())
 
 
 def _unify(rows: list[Row], column: str, known: Iterable[str] = ()) -> dict[str, str]:

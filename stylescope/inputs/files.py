@@ -4,6 +4,7 @@ import csv
 import json
 import re
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ MAX_WHOLE = 100_000_000  # characters of a file that has to be parsed in one pie
 MAX_JSON_VALUES = 5_000_000
 MAX_TITLE_LINES = 50
 
+_LONGEST_HEADER = 100_000
 _DELIMITERS = (",", ";", "\t", "|")
 _NO_DELIMITER = "\0"  # `read_lines` lets none through
 _NOT_SPACE = re.compile(r"\S")
@@ -25,9 +27,9 @@ class Cells(list[tuple[str, Any]]):
     """A record's (column, value) pairs. Unlike a dict, it still shows a column that is there twice."""
 
 
-# Where it is ("row 4"), and its Cells or, in a list of texts, the text.
+# Where it is ("row 4"), and its Cells or, in a list of texts, the text; "" for a blank row.
 Record = tuple[str, Any]
-# How many of the wanted columns a row of names has; 0 if it lacks a required one.
+# How many of the wanted columns a row of names has.
 HeaderScore = Callable[[Sequence[str]], int]
 
 
@@ -38,9 +40,9 @@ def read_records(path: Path, score: HeaderScore) -> Iterator[Record]:
         case ".txt":
             return _table(path, score, plain_text=True)
         case ".json":
-            return _json(path)
+            return _json(path, score)
         case ".jsonl" | ".ndjson":
-            return _json_lines(path)
+            return _json_lines(path, score)
     raise StylescopeError(
         f"{path} is not a kind of file that stylescope reads; save it as .csv, .tsv, .json(l) or .txt"
     )
@@ -77,7 +79,8 @@ def _check_encoding(text: str, path: Path, first_line: int) -> None:
     # UTF-16 with no byte-order mark is valid UTF-8 full of NULs.
     if (position := max(undecoded_at(text), text.find("\0"))) >= 0:
         line = first_line + text.count("\n", 0, position)
-        raise StylescopeError(f"{path}, line {line}: not UTF-8 text; save it as UTF-8 (in Excel, 'CSV UTF-8')")
+        cause = "holds a NUL byte, as UTF-16 and binary files do" if text[position] == "\0" else "not UTF-8 text"
+        raise StylescopeError(f"{path}, line {line}: {cause}; save it as UTF-8 (in Excel, 'CSV UTF-8')")
 
 
 def _table(path: Path, score: HeaderScore, plain_text: bool) -> Iterator[Record]:
@@ -85,7 +88,7 @@ def _table(path: Path, score: HeaderScore, plain_text: bool) -> Iterator[Record]
     lines = read_lines(path)
     head = list(islice(lines, MAX_TITLE_LINES + 1))
     candidates = [
-        (next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)), index, delimiter)
+        (next(csv.reader([line[:_LONGEST_HEADER]], delimiter=delimiter, skipinitialspace=True)), index, delimiter)
         for index, line in enumerate(head)
         for delimiter in _DELIMITERS
     ]
@@ -123,22 +126,29 @@ def _table_body(path: Path, lines: Iterator[str], names: list[str], delimiter: s
         except StopIteration:
             return
         except csv.Error:
-            # Typed one-column and tab-separated files leave quotes bare: "Hello," she said.
-            if len(row_lines) > 1 or delimiter not in (_NO_DELIMITER, "\t"):
-                raise StylescopeError(
-                    f'{path}, row {number}: a quoted cell is not closed properly; end it with ", and write "" for a '
-                    "quote inside it"
-                ) from None
-            cells = row_lines[0].split(delimiter)
+            cells = _typed_cells(row_lines, delimiter, f"{path}, row {number}")
         row_lines.clear()
         if "".join(cells[len(names) :]).strip():
             raise StylescopeError(
                 f"{path}, row {number}: {len(cells)} cells under a header of {len(names)}; "
                 f"put double quotes around a text that holds {delimiter!r}"
             )
-        if cells != names or len(names) == 1:  # files joined end to end repeat their header
+        if not "".join(cells).strip() or (cells == names and len(names) > 1):  # joined files repeat their header
+            yield f"row {number}", ""
+        else:
             yield f"row {number}", Cells(zip(names, chain(cells, [""] * len(names)), strict=False))
         number += 1
+
+
+def _typed_cells(lines: list[str], delimiter: str, place: str) -> list[str]:
+    """A row that breaks CSV's rules for quotes, where it is still plain what was meant."""
+    unpadded = [re.sub(f'" +(?={re.escape(delimiter)}|$)', '"', line) for line in lines]
+    with suppress(csv.Error):  # only spaces after a closing quote
+        next(csv.reader(unpadded, delimiter=delimiter, skipinitialspace=True, strict=True))
+        return next(csv.reader(lines, delimiter=delimiter, skipinitialspace=True))
+    if len(lines) == 1 and delimiter in (_NO_DELIMITER, "\t"):  # bare quotes: "Hello," she said.
+        return lines[0].split(delimiter)
+    raise StylescopeError(f'{place}: a quoted cell is not closed properly; end it with ", and write "" for a " in it')
 
 
 # Numbers keep their spelling: an id of 1.10 is not 1.1.
@@ -160,7 +170,7 @@ def _json_values(text: str, path: Path, first_line: int) -> Iterator[Any]:
         yield value
 
 
-def _json(path: Path) -> Iterator[Record]:
+def _json(path: Path, score: HeaderScore) -> Iterator[Record]:
     cure = "save it as JSON Lines (.jsonl), which is read a line at a time"
     text = read_whole(path, cure=cure)
     if sum(map(text.count, ",[{\n")) > MAX_JSON_VALUES:
@@ -168,17 +178,17 @@ def _json(path: Path) -> Iterator[Record]:
     items = list(_json_values(text, path, 1))
     if len(items) == 1 and isinstance(items[0], Cells):  # {"tasks": [...]}
         lists = [value for _, value in items[0] if type(value) is list]
-        if len(lists) == 1 and not {"text", "prompt"} & {name.strip().lower() for name, _ in items[0]}:
+        if len(lists) == 1 and not score([name for name, _ in items[0]]):
             items = lists
     if len(items) == 1 and type(items[0]) is list:
         items = items[0]
     yield from ((f"item {number}", item) for number, item in enumerate(items, 1))
 
 
-def _json_lines(path: Path) -> Iterator[Record]:
+def _json_lines(path: Path, score: HeaderScore) -> Iterator[Record]:
     for number, line in enumerate(read_lines(path), 1):
         if number == 1 and (line.lstrip().startswith("[") or line.strip() == "{"):
-            yield from _json(path)
+            yield from _json(path, score)
             return
         for value in list(_json_values(line.rstrip(), path, number)) or [""]:
             yield f"line {number}", value

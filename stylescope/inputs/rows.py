@@ -7,6 +7,7 @@ for row in read_rows("corpus.csv", required=["question", "text"], optional=["ans
 
 import os
 import re
+import unicodedata
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, is_dataclass
 from functools import lru_cache
@@ -50,11 +51,11 @@ def read_rows(
         name, records = os.fspath(source), read_records(_checked_file(source, max_bytes), columns.score)
     else:
         records = _python_records(source, name)
-    count = 0
+    count, keep_empty_records = 0, all(column in may_be_empty for column in required)
     for seen, (where, record) in enumerate(records):
         if seen - count > MAX_BLANK_ROWS:
             raise StylescopeError(f"{name} has over {MAX_BLANK_ROWS:,} blank rows; delete them")
-        if _is_blank(record):
+        if _is_blank(record) and not (isinstance(record, Cells) and keep_empty_records):
             continue
         row = columns.row(record, f"{name}, {where}")
         for column in required:
@@ -75,8 +76,7 @@ class _Columns:
         self.by_key = {_key(header): column for header, column in spellings.items()}
 
     def score(self, headers: Sequence[str]) -> int:
-        found = {self.by_key.get(_key(header)) for header in headers if len(header) < 200} - {None}
-        return len(found) if found.issuperset(self.required) else 0
+        return len({self.by_key.get(_key(header)) for header in headers if len(header) < 200} - {None})
 
     def row(self, record: Any, place: str) -> Row:
         if not isinstance(record, Cells):
@@ -123,7 +123,7 @@ def _text(value: Any, header: str, place: str) -> str:
         raise StylescopeError(f"{place}: {header!r} is over the limit of {MAX_CELL:,} characters; shorten it")
     if undecoded_at(text) >= 0:
         raise StylescopeError(f"{place}: {header!r} holds half of a Unicode character (a lone surrogate); delete it")
-    return text
+    return unicodedata.normalize("NFC", text)  # "é" has two encodings, which a tokenizer may tell apart
 
 
 def _is_missing(value: Any) -> bool:

@@ -10,6 +10,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 _FENCE = re.compile(r"(?:[-*+] +|\d{1,3}[.)] +)?(`{3,}(?=[^`]*$)|~{3,})")
+_DISPLAY_MATHS = {"$$": "$$", "\\[": "\\]"}
 _MARKER = re.compile(
     r"(?P<heading>#{1,6}(?:\s+|$)(?:\d{1,3}[.)]\s+)?)"
     r"|(?P<bullet>(?:[-*+](?:\s+|$)|[•◦▪‣·–—]\s*)(?:\[[ xX]\]\s+)?)"
@@ -32,7 +33,7 @@ _WRAPPED_WIDTH = 60
 @dataclass
 class Document:
     units: list[str] = field(default_factory=list)
-    # Lines of each kind: heading, bullet, numbered, table, code and text.
+    # Lines of each kind: heading, bullet, numbered, table, rule, code (with display maths) and text.
     lines: Counter[str] = field(default_factory=Counter)
 
 
@@ -50,9 +51,12 @@ def read_markdown(text: str) -> Document:
             kind, fence = "code", "" if line.endswith(fence) else fence
         elif opening := _FENCE.match(line):
             kind, fence = "code", opening[1]
+        elif (closing := _DISPLAY_MATHS.get(line[:2])) and (len(line) == 2 or line.endswith(closing)):
+            kind, fence = "code", closing if len(line) == 2 else ""
         elif _RULE.fullmatch(line):
             kind = "rule"
-        elif marker := _MARKER.match(line):
+        elif (marker := _MARKER.match(line)) and (marker.end() < len(line) or document.lines[str(marker.lastgroup)]):
+            # A marker alone is a list cut short if others came before it, and otherwise an answer: "42."
             kind, line = str(marker.lastgroup), line[marker.end() :]
         elif indented and not in_list and pieces and last_kind in ("blank", "code") and _looks_like_code(line):
             kind = "code"

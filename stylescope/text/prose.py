@@ -1,4 +1,5 @@
 """Words and sentences of prose that has lost its Markdown."""
+# ruff: noqa: SIM905 - word lists read better as strings
 
 import re
 import unicodedata
@@ -28,6 +29,8 @@ _ABBREVIATIONS = frozenset(
     "jan feb apr jun jul aug sep sept oct nov dec oz lb lbs tsp tbsp ft hr hrs".split()
 )
 _BEFORE_A_NUMBER = frozenset("no nos fig figs mar p sec art ca c".split())
+# A capital after one of these is a label ("vitamin C."), not an initial.
+_LETTERED = ("vitamin", "plan", "option", "point", "type", "grade", "group", "answer is")
 _OPENERS = frozenset(
     "A After All Also An And As At Before But By Each For He Her Here His How However I If In It Its Let Many Most My "
     "Next No Now On Once One Our Please She Since So Some That The Their Then There Therefore These They This Those "
@@ -45,7 +48,7 @@ def normalised(text: str) -> str:
 
 
 def find_words(prose: str) -> list[str]:
-    """ "don't", "well-known", "3.50" and "U.S" are one word each."""
+    """A contraction, a hyphenated compound, "3.50" and "U.S." are one word each."""
     return (_ASCII_WORD if prose.isascii() else _ANY_WORD).findall(prose)
 
 
@@ -65,14 +68,14 @@ def count_sentences(units: Iterable[str]) -> int:
     for unit in units:
         start = 0
         for stop in _STOP.finditer(unit):
-            if _ends_sentence(unit, stop):
+            if _ends_sentence(unit, start, stop):
                 count += bool(_HAS_WORD(unit, start, stop.start()))
                 start = stop.end()
         count += bool(_HAS_WORD(unit, start))
     return count
 
 
-def _ends_sentence(unit: str, stop: re.Match[str]) -> bool:
+def _ends_sentence(unit: str, start: int, stop: re.Match[str]) -> bool:
     mark, closing, following = stop.groups()
     if mark is None:
         return True
@@ -80,12 +83,15 @@ def _ends_sentence(unit: str, stop: re.Match[str]) -> bool:
         return False
     if mark != ".":
         return True
-    word = unit[max(0, stop.start() - 12) : stop.start()].rpartition(" ")[2].lstrip("\"'([")
+    before, _, word = unit[max(start, stop.start() - 24) : stop.start()].rpartition(" ")
+    word = word.lstrip("\"'([")
     folded = word.lower()
-    if folded in _TITLES:
+    if folded in _TITLES or (word.isdigit() and stop.start() - len(word) == start):  # "2." in a run-in list
         return False
     if folded in _BEFORE_A_NUMBER and following[0].isdigit():
         return False
+    if len(word) == 1 and before and (word == "I" or before.lower().endswith(_LETTERED)):
+        return True
     if folded in _ABBREVIATIONS or _INITIALS.fullmatch(word):
         is_initial = len(following) == 1 and unit.startswith(".", stop.end() + 1)
         return following in _OPENERS and not is_initial

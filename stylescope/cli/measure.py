@@ -1,0 +1,53 @@
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import click
+
+from stylescope.cli import options
+from stylescope.cli.output import say
+
+
+@click.command()
+@click.argument("file", type=options.FILE)
+@click.option("--column", default="text", help="The column that holds the texts.")
+@click.option("--whole", is_flag=True, help="Read the file as one text, as a .md file always is.")
+@options.as_json
+def measure(file: Path, column: str, whole: bool, as_json: bool) -> None:
+    """Measure the readability of any texts, with no model.
+
+    FILE is a table of texts, a .txt file with one text a line, or a Markdown document. Prints a summary, or with
+    --json a list with the figures for each text.
+
+    \b
+    Example:
+      stylescope measure runs/sweep/generations.jsonl
+    """
+    from stylescope.text.tables import measure_file, summarise
+
+    records = measure_file(file, column, whole)
+    if as_json:
+        _say_list(records)
+        return
+    summary = summarise(records)
+    several = any((row["texts"] or 0) > 1 for row in summary.values())
+    names = ["mean", "median", "min", "max", "texts"] if several else ["mean"]
+    if several:
+        say(" " * 22 + "".join(f"{name:>10}" for name in names))
+    for metric, row in summary.items():
+        decimals = {"texts": 0} | ({"mean": metric.decimals or 1, "median": metric.decimals or 1} if several else {})
+        say(f"{metric.label:22}" + "".join(_cell(row[name], decimals.get(name, metric.decimals)) for name in names))
+
+
+def _cell(value: float | None, decimals: int) -> str:
+    return f"{'-' if value is None else format(value, f'.{decimals}f'):>10}"
+
+
+def _say_list(records: Iterator[dict[str, Any]]) -> None:
+    """One JSON list, a record a line, printed as the records come."""
+    line = "[" + json.dumps(next(records))
+    for record in records:
+        say(line + ",")
+        line = " " + json.dumps(record)
+    say(line + "]")
