@@ -56,7 +56,8 @@ def estimate(ax: Axes, y: float, row: dict[str, Any], key: str, look: theme.Look
     """A marker on its interval."""
     value, low, high = np.array(list(interval(row, key).values()), float)
     ax.plot([low, high], [y, y], color=look.colour, lw=1.8, alpha=0.45 if hollow else 0.8)
-    ax.plot(value, y, **look.points | ({"mfc": "white", "mec": look.colour, "mew": 1, "ms": 6} if hollow else {}))
+    outline = {"mfc": "white", "mec": look.colour, "mew": 1, "ms": 0.8 * look.points["ms"]}
+    ax.plot(value, y, **look.points | (outline if hollow else {}))
 
 
 def band(ax: Axes, rows: Table, x: str, key: str, **line: Any) -> None:
@@ -73,7 +74,7 @@ def cosine_axes(ax: Axes) -> None:
     ax.grid(axis="y")
 
 
-def label_points(ax: Axes, points: np.ndarray, labels: Sequence[str]) -> None:
+def label_points(ax: Axes, points: np.ndarray, labels: Sequence[str], size: float) -> None:
     """Put each label at the nearest spot where it covers no point and no other label; leave out one with no room.
 
     Call it last: it fixes the layout. Earlier labels get first pick, and points past the labels are only avoided.
@@ -88,7 +89,7 @@ def label_points(ax: Axes, points: np.ndarray, labels: Sequence[str]) -> None:
     angles = np.radians([0, 180, 90, 270, 25, 155, 335, 205, 50, 130, 310, 230, 70, 110, 290, 250])
     directions = np.column_stack([np.cos(angles), np.sin(angles)])
     for centre, label in zip(centres, labels, strict=False):
-        text = ax.text(0, 0, label, size=8, ha="center", va="center", in_layout=False)
+        text = ax.text(0, 0, label, size=size, ha="center", va="center", in_layout=False)
         half = text.get_window_extent().size / 2 + unit
         spots = ((gap, way) for gap in (6, 13, 22, 32, 44) for way in directions)
         for gap, way in spots:

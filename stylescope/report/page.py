@@ -73,6 +73,7 @@ def scatter(
     texts: Sequence[str],
     *,
     titles: Sequence[str] = (),
+    labels: Sequence[str] = (),
     groups: Sequence[str] = (),
     looks: Mapping[str, theme.Look] | None = None,
     minor: Sequence[bool] = (),
@@ -83,7 +84,7 @@ def scatter(
 
     `coordinates` is [points, 2], or [points, 3] for a cloud that rotates. With `steps`, a slider moves through them,
     and `coordinates` and `axes` have one more axis in front. Points with a missing coordinate are left out, and
-    `minor` ones are small dots behind the rest.
+    `minor` ones are small dots behind the rest. `labels` are written beside their points where there is room.
     """
     frames = np.array(coordinates if steps else [coordinates], float)  # [steps, points, 2 or 3]
     groups = groups or [""] * len(texts)
@@ -100,6 +101,7 @@ def scatter(
         "titles": [printable(title) for title in titles or groups],
         "texts": [excerpt(text, 600) for text in distinct],
         "text": [distinct[text] for text in texts],
+        "labels": [excerpt(label, 36) for label in labels],
         "minor": list(map(int, minor)),
     }
 

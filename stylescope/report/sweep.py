@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from stylescope.report import page, sweep_effects, sweep_geometry, sweep_text, theme
-from stylescope.report.marks import grouped, interval
+from stylescope.report.marks import grouped, interval, select
 from stylescope.report.sweep_markdown import write_markdown
 from stylescope.report.sweep_view import View
 from stylescope.results import Result
@@ -47,6 +47,7 @@ def write(result: Result) -> Path:
         tables=view.tables,
         answers={answer["key"]: answer for answer in view.summary["answers"]},
         markdown=write_markdown(view).name,
+        shares=grouped(select(view.tables["categories"], level="cluster"), "name"),
         cloud=_cloud(view),
         map=_map(view),
         heat=_heat(view),
@@ -79,6 +80,7 @@ def _map(view: View) -> dict[str, Any] | None:
         [(row["x"], row["y"]) for row in rows],
         [view.wording[row["style"]] for row in rows],
         titles=[row["style"] for row in rows],
+        labels=["" if row["cluster"] == "placebo" else view.wording[row["style"]] for row in rows],
         groups=[row["cluster"] for row in rows],
         looks=view.looks,
     )

@@ -75,7 +75,7 @@ def lens(view: View) -> None:
         f"strongest first. ␣ is a space.{view.left_out(shown)}"
     )
     with view.figure(
-        "lens", "What the style prompts say in the model's own tokens", (10, 0.3 + 0.31 * len(rows)), note
+        "lens", "What the style prompts say in the model's own tokens", (9, 0.3 + 0.31 * len(rows)), note
     ) as fig:
         ax = fig.subplots()
         ax.set(xlim=(0, 1), ylim=(len(rows) - 0.5, -0.5), xticks=[])
@@ -89,7 +89,7 @@ def lens(view: View) -> None:
             for text in row["tokens"]:
                 box = {"boxstyle": "round,pad=0.25", "fc": look.colour, "alpha": 0.14, "lw": 0}
                 chip = ax.text(x, y, theme.label(token(text), 20), size=8.5, va="center_baseline", bbox=box)
-                x += chip.get_window_extent().width / ax.bbox.width + 0.013
+                x += chip.get_window_extent().width / ax.bbox.width + 0.014
                 if x > 1.005:
                     chip.remove()
                     break

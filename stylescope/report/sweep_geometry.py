@@ -39,13 +39,25 @@ def pca_by_block(view: View) -> None:
 def pca_3d(view: View) -> None:
     pca = view.summary["pca"][-1]
     note = f"Block {pca['block']}. Large markers: a wording's mean effect. Dots: single tasks."
-    with view.figure("pca_3d", "The three main directions of style at the last block", (8, 6.6), note) as fig:
+    with view.figure("pca_3d", "The three main directions of style at the last block", (8, 6.2), note) as fig:
         ax: Any = fig.add_subplot(projection="3d", computed_zorder=False, elev=20, azim=-62)
         _cloud(ax, view, select(view.tables["pca"], block=pca["block"]), "xyz")
         for axis, name in zip((ax.xaxis, ax.yaxis, ax.zaxis), component_names(pca), strict=True):
             axis.set(label_text=name, ticklabels=[], pane_color="#fafbfc")
             axis.labelpad = -8
-        ax.set_box_aspect((5, 4, 3), zoom=1.08)
+        ax.set_box_aspect((5, 4, 3), zoom=1.15)
+        floor = ax.get_zlim()[0]
+        ax.set_autoscale_on(False)
+        for row in select(view.tables["pca"], block=pca["block"], task=None)[:_MOST_NAMED]:  # stems show the depth
+            ax.plot(
+                [row["x"]] * 2,
+                [row["y"]] * 2,
+                [floor, row["z"]],
+                c=view.looks[row["cluster"]].colour,
+                lw=0.6,
+                alpha=0.4,
+                zorder=1,
+            )
         _legend(fig, view)
 
 
@@ -76,7 +88,7 @@ def cosine_by_block(view: View) -> None:
             if (block := parts_at.get(pair)) is not None:
                 ax.plot([block, block], [-0.85, 0], color=colour, lw=0.8)
                 side = "left" if block < len(rows) / 3 else "right" if block > 2 * len(rows) / 3 else "center"
-                ax.text(block, -0.96, f"part at {block}", size=8.5, ha=side, va="center")
+                ax.text(block, -0.94, f"part at block {block}", size=8.5, ha=side, va="center")
         fig.legend(
             [Line2D([], [], color=theme.INK, lw=2.2), Line2D([], [], color=theme.MUTED, lw=1.1, linestyle="--")],
             ["Effects from the mean of all conditions", "Effects from the placebos, with 95% interval"],
@@ -116,7 +128,7 @@ def cosine_matrix(view: View) -> None:
         size = min(9.5, 60 * side / n)
         ax.set_yticks(range(n), [theme.label(view.wording[style["id"]], 42) for style in styles], size=size)
         ax.set_xticks(middles, [theme.label(name, 20) for name in view.clusters], size=size, rotation=90)
-        ax.tick_params(length=0, pad=13)
+        ax.tick_params(length=0, pad=15)
         for lines in (ax.hlines, ax.vlines):
             lines(ends[:-1] - 0.5, -0.5, n - 0.5, color="white", lw=1.2 if n < 60 else 0.4)
         beside = -0.09 * n / side - 0.5
@@ -135,10 +147,11 @@ def wording_map(view: View) -> None:
     rows = [row for row in view.tables["mds"] if None not in (row["x"], row["y"])]
     if not rows:
         return
+    size = (8, 5.8) if len(rows) < 20 else (10, 8.2) if len(rows) < 60 else (12, 10)
     # The placebos crowd together and ask for nothing, so their words get no room.
     named = [row for row in rows if row["cluster"] != "placebo"][:_MOST_NAMED]
     note = f"Multidimensional scaling of the cosines at the last block: near means alike. {_CENTRED}"
-    with view.figure("wording_map", "A map of the wordings, by what they do inside the model", (10, 8), note) as fig:
+    with view.figure("wording_map", "A map of the wordings, by what they do inside the model", size, note) as fig:
         ax = fig.subplots()
         for cluster, members in grouped(rows, "cluster").items():
             ax.plot(column(members, "x"), column(members, "y"), **view.looks[cluster].points)
@@ -148,7 +161,9 @@ def wording_map(view: View) -> None:
         ax.spines[:].set(visible=True, color=theme.FAINT)
         _legend(fig, view)
         points = np.array([(row["x"], row["y"]) for row in named + [row for row in rows if row not in named]])
-        marks.label_points(ax, points, [theme.label(view.wording[row["style"]], 36) for row in named])
+        marks.label_points(
+            ax, points, [theme.label(view.wording[row["style"]], 40) for row in named], 9 if len(rows) < 20 else 8
+        )
 
 
 def _cloud(ax: Axes, view: View, rows: Table, coordinates: str) -> None:
@@ -156,7 +171,7 @@ def _cloud(ax: Axes, view: View, rows: Table, coordinates: str) -> None:
     for cluster in sorted(clusters, key=lambda name: name not in CONTROLS):
         look, means = view.looks[cluster], select(clusters[cluster], task=None)
         tasks = [row for row in clusters[cluster] if row["task"] is not None]
-        ax.plot(*(column(tasks, key) for key in coordinates), ".", c=look.colour, ms=4, mew=0, alpha=0.3, zorder=2)
+        ax.plot(*(column(tasks, key) for key in coordinates), ".", c=look.colour, ms=4.5, mew=0, alpha=0.35, zorder=2)
         ax.plot(*(column(means, key) for key in coordinates), **look.points, zorder=4 if cluster == "none" else 3)
 
 

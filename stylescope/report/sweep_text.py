@@ -14,7 +14,7 @@ from stylescope.report.sweep_view import CONTROLS, View
 from stylescope.results import Table
 from stylescope.text.stylometrics import METRICS
 
-_COUNTS = ("words", "sentences")  # of a reply that was cut off, these are only lower bounds
+_LENGTHS = ("words", "sentences", "n_tokens")  # of a reply that was cut off, these are only lower bounds
 _CHANGES = {
     "flesch": ("Reading ease", "Flesch points"),
     "polysyllable_share": ("Long words", "share with 3+ syllables"),
@@ -39,14 +39,16 @@ def text_changes(view: View, level: str, labels: Mapping[str, str]) -> None:
     )
     size = (10, 1.15 + 0.27 * len(labels))
     with view.figure("text_changes", "What the style prompts do to the text", size, note, replies=True) as fig:
-        axes = fig.subplots(1, len(_CHANGES))
+        axes = fig.subplots(1, len(_CHANGES), gridspec_kw={"wspace": 0.09})
         marks.name_rows(axes, list(labels.values()), 28)
         for ax, (measure, (title, unit)) in zip(axes, _CHANGES.items(), strict=True):
             for row in select(rows, measure=measure):
                 y = list(labels).index(row["name"])
                 marks.estimate(ax, y, row, "difference", view.looks[row["name"]], hollow=not row["finding"])
             ax.axvline(0, color=theme.MUTED, lw=0.7, zorder=1)
-            ax.xaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10]))
+            ax.xaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10], min_n_ticks=2))
+            if "share" in unit:
+                ax.xaxis.set_major_formatter(lambda share, _: f"{100 * share:zg}%".replace("-", "−"))
             ax.set(title=title, xlabel=unit)
 
 
@@ -74,14 +76,16 @@ def stylometrics_by_category(view: View) -> None:
     title = f"How the replies to “{theme.label(focus)}” read, by kind of task"
     note = _CURVES + f" {len(replies)} of {len(categories)} kinds are shown." * (len(replies) < len(categories))
     with view.figure("stylometrics_by_category", title, (10, 8.1), note, replies=True) as fig:
-        _distributions(fig, replies, theme.looks(replies))
+        _distributions(fig, replies, theme.shades(list(replies)))
 
 
 def _distributions(fig: Figure, replies: Mapping[str, Table], looks: Mapping[str, theme.Look]) -> None:
     titles = {metric.key: (metric.label, metric.unit) for metric in METRICS} | {"n_tokens": ("Reply length", "tokens")}
     for place, (ax, key) in enumerate(zip(marks.panels(fig, len(titles), 3), titles, strict=True)):
-        curves = {name: _cumulative(rows, key) for name, rows in replies.items()}
-        _curves(ax, curves, looks)
+        curves = {
+            name: _cumulative(rows, key) for name, rows in replies.items() if any(row[key] is not None for row in rows)
+        }
+        _curves(ax, curves, looks, trim=0 if key in _LENGTHS else 0.03)
         ax.set(title=titles[key][0], xlabel=titles[key][1], ylim=(-0.01, 1.01), yticks=[0, 0.5, 1])
         ax.yaxis.set_major_formatter(PercentFormatter(1))
         ax.tick_params(labelleft=place % 3 == 0)
@@ -92,24 +96,31 @@ def _distributions(fig: Figure, replies: Mapping[str, Table], looks: Mapping[str
 def _cumulative(rows: Table, key: str) -> tuple[np.ndarray, np.ndarray]:
     values = column(rows, key)
     known = np.isfinite(values)
-    finished = known & (column(rows, "truncated") == 0) if key in (*_COUNTS, "n_tokens") else known
+    finished = known & (column(rows, "truncated") == 0) if key in _LENGTHS else known
     steps, counts = np.unique(values[finished], return_counts=True)
     return steps, np.cumsum(counts) / max(known.sum(), 1)
 
 
-def _curves(ax: Axes, curves: Mapping[str, tuple[np.ndarray, np.ndarray]], looks: Mapping[str, theme.Look]) -> None:
-    drawn = {name: curve for name, curve in curves.items() if len(curve[0])}
-    if not drawn:
-        ax.text(0.5, 0.72, "No reply gives a value", transform=ax.transAxes, ha="center", color=theme.MUTED)
+def _curves(
+    ax: Axes, curves: Mapping[str, tuple[np.ndarray, np.ndarray]], looks: Mapping[str, theme.Look], trim: float
+) -> None:
+    ranges = [np.quantile(steps, [trim, 1 - trim]) for steps, _ in curves.values() if len(steps)]
+    if not ranges:
+        ax.text(
+            0.5,
+            0.72,
+            "No reply finished" if curves else "No reply has a value",
+            transform=ax.transAxes,
+            ha="center",
+            color=theme.MUTED,
+        )
         ax.set_xticks([])
         return
-    # A few freak replies would squeeze every curve into one corner.
-    low, high = np.quantile(
-        np.concatenate([np.quantile(steps, [0.03, 0.97]) for steps, _ in drawn.values()]), [0.05, 0.95]
-    )
+    low, high = np.quantile(ranges, [trim, 1 - trim])  # a few freak replies would squeeze the curves into a corner
     pad = 0.06 * (high - low) or 0.5
-    for name, (steps, shares) in drawn.items():
-        x, y = np.r_[min(low - pad, steps[0]), steps, max(high + pad, steps[-1])], np.r_[0, shares, shares[-1]]
+    for name, (steps, shares) in curves.items():
+        x = np.r_[steps.min(initial=low - pad), steps, steps.max(initial=high + pad)]
+        y = np.r_[0, shares, shares.max(initial=0)]
         ax.step(x, y, where="post", lw=1.3, zorder=3 if name in CONTROLS else 2, **looks[name].line)
     ax.set_xlim(low - pad, high + pad)
-    ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=not trim))

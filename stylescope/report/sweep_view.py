@@ -31,7 +31,7 @@ class View:
         self.drawn.add(name)
         n = self.summary["n_reply_tasks" if replies else "n_tasks"]
         source = f"{theme.label(self.model, 60)}, {n:,} task{'s' * (n != 1)}."
-        return theme.figure(self.folder, name, title, size, f"{note} {source}")
+        return theme.figure(self.folder, name, title, size, f"{note}\n{source}")
 
     def remove_undrawn(self, names: Iterable[str]) -> None:
         """An earlier report in this folder may have drawn figures that no longer describe the run."""

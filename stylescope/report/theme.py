@@ -12,9 +12,9 @@ import hashlib
 import re
 import textwrap
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -23,7 +23,7 @@ import matplotlib
 import matplotlib.style
 from matplotlib import font_manager
 from matplotlib.backends.backend_agg import FigureCanvasAgg
-from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.colors import LinearSegmentedColormap, to_hex
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
@@ -32,7 +32,10 @@ from stylescope.store import atomic
 
 INK, MUTED, FAINT = "#1c2026", "#5b6470", "#e3e6ea"
 # From Paul Tol's colour-blind-safe schemes. No eleven hues are distinct to every eye, so shape and dash vary too.
-COLOURS = "#0077bb #ee7733 #117733 #aa4499 #33bbee #882255 #999933 #332288 #cc6677 #44aa99 #ddaa33".split()  # noqa: SIM905
+COLOURS = [
+    *("#0077bb", "#ee7733", "#117733", "#aa4499", "#33bbee", "#882255"),
+    *("#999933", "#332288", "#cc6677", "#44aa99", "#ddaa33"),
+]
 DIVERGING = LinearSegmentedColormap.from_list("diverging", ["#2166ac", "#92c5de", "#f9f9f9", "#f4a582", "#b2182b"])
 SEQUENTIAL = LinearSegmentedColormap.from_list("sequential", ["#f9f9f9", "#92c5de", "#2166ac"])
 _MARKERS = "os^Dv*P<p>"
@@ -99,6 +102,15 @@ def looks(names: Iterable[str]) -> dict[str, Look]:
     return {name: _CONTROLS.get(name) or coloured[name] for name in unique}
 
 
+def shades(names: Sequence[str]) -> dict[str, Look]:
+    """Looks from one dark-to-light ramp, for a second grouping that must not be taken for the first."""
+    ramp = matplotlib.colormaps["cividis"]
+    return {
+        name: replace(look, colour=to_hex(ramp(0.88 * i / max(1, len(names) - 1))))
+        for i, (name, look) in enumerate(looks(names).items())
+    }
+
+
 def label(text: str, width: int = 40) -> str:
     """Anyone's text as one line, at most `width` columns wide. What no installed font has is spelt as its code."""
     shown = "".join(
@@ -134,8 +146,8 @@ def figure(folder: Path, name: str, title: str, size: tuple[float, float] = (8, 
     """Yield a figure with `size` inches to draw in, under its title and note; save `figures/NAME.png` and `.svg`."""
     with matplotlib.style.context(["default", {**_STYLE, "font.family": _families()}]):
         width = size[0]
-        titles = textwrap.wrap(label(title, 200), int(width * 8.8))
-        notes = textwrap.wrap(label(note, 400), int(width * 13.6))
+        titles = _wrapped(title, int(width * 8.8))
+        notes = [line for part in note.splitlines() for line in _wrapped(part, int(width * 13.6))]
         heading = 0.14 + 0.25 * len(titles) + 0.18 * len(notes)
         height = size[1] + heading
         fig = Figure((width, height), dpi=160)
@@ -173,6 +185,12 @@ def legend(fig: Figure, named: Mapping[str, Look], lines: bool = False) -> None:
         handletextpad=0.5,
         columnspacing=1.3,
     )
+
+
+def _wrapped(text: str, width: int) -> list[str]:
+    line = label(text, 400)
+    wraps = (textwrap.wrap(line, letters) for letters in range(width, 0, -1))  # fewer fit where letters are wide
+    return next(lines for lines in wraps if all(columns(part) <= width for part in lines))
 
 
 @cache

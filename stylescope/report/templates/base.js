@@ -60,7 +60,10 @@ function scatter(figure) {
     const pen = freshPen(canvas), width = canvas.clientWidth, height = canvas.clientHeight;
     const points = data.frames[step].map((at, index) => ({ at, index })).filter(({ at }) => !at.includes(null));
     const extent = (values) => values.reduce(([low, high], v) => [Math.min(low, v), Math.max(high, v)], [1, -1]);
-    const radius = points.reduce((most, { at }) => Math.max(most, Math.hypot(...at)), 1e-9);
+    // The farthest few minor points may leave the view, so that they do not shrink everything else.
+    const reach = (minor) =>
+      points.filter(({ index }) => !!data.minor[index] === minor).map(({ at }) => Math.hypot(...at)).sort((a, b) => b - a);
+    const dots = reach(true), radius = Math.max(reach(false)[0] ?? 0, dots[Math.floor(dots.length / 20)] ?? 0, 1e-9);
     const [[left, right], [bottom, top]] = [0, 1].map((axis) =>
       rotates ? [-radius, radius] : extent(points.map(({ at }) => at[axis])));
     // One scale for both axes, so that distances are true.
@@ -109,6 +112,25 @@ function scatter(figure) {
       if (active || !point.minor) pen.stroke(shapes[group]);
       pen.fill(shapes[group]);
       pen.restore();
+    }
+    if (data.labels.length) label(pen, width, height);
+  }
+
+  // Each label goes beside its point if it covers nothing there; the rest wait for a hover.
+  function label(pen, width, height) {
+    const points = visible(), taken = points.map(({ x, y }) => [x - 6, y - 6, 12, 12]);
+    const isFree = ([x, y, w, h]) =>
+      x > 0 && y > 0 && x + w < width && y + h < height &&
+      taken.every(([left, top, across, down]) => x >= left + across || left >= x + w || y >= top + down || top >= y + h);
+    pen.textAlign = "left";
+    pen.fillStyle = "#1c2026";
+    for (const { x, y, index } of points.filter(({ index }) => data.labels[index])) {
+      const w = pen.measureText(data.labels[index]).width;
+      const spots = [[x + 9, y - 7], [x - 9 - w, y - 7], [x - w / 2, y - 22], [x - w / 2, y + 8]];
+      const box = spots.map((spot) => [...spot, w, 14]).find(isFree);
+      if (!box) continue;
+      taken.push(box);
+      pen.fillText(data.labels[index], box[0], box[1] + 11);
     }
   }
 
@@ -173,3 +195,5 @@ function scatter(figure) {
 }
 
 document.querySelectorAll(".scatter").forEach(scatter);
+document.querySelectorAll(".scroll img").forEach((image) =>
+  image.addEventListener("click", () => image.classList.toggle("enlarged")));
