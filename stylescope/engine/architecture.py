@@ -10,8 +10,7 @@ from stylescope.errors import StylescopeError
 MODEL_TYPES = ("gemma2", "gemma3", "gemma3_text", "llama", "qwen2", "qwen3", "qwen3_5", "qwen3_5_text")
 # Other kinds of rotary embedding change with the batch's length, so a shared prefix would not equal a cold run.
 _ROPE_TYPES = ("default", "linear", "llama3", "yarn")
-# bfloat16 drowns the small effects of early blocks, so a capture runs this share of the blocks in float32.
-_PRECISE_SHARE = 4 / 30
+_EARLY_SHARE = 4 / 30
 
 
 @dataclass(frozen=True)
@@ -51,10 +50,6 @@ class Architecture:
         return len(self.layer_types)
 
     @property
-    def precise_blocks(self) -> int:
-        return math.ceil(self.n_blocks * _PRECISE_SHARE)
-
-    @property
     def embedding_scale(self) -> float:
         return self.config.hidden_size**0.5 if self.model_type.startswith("gemma") else 1.0
 
@@ -67,6 +62,11 @@ class Architecture:
         """The norms through which the residual stream enters a block's attention and its MLP."""
         gemma = self.model_type.startswith("gemma")
         return "input_layernorm", "pre_feedforward_layernorm" if gemma else "post_attention_layernorm"
+
+    def needs_float32(self, block: int) -> bool:
+        """Whether a capture must run this block in float32. bfloat16 drowns the small effects of the first blocks,
+        and the last one's rounding moves all logits together."""
+        return block < math.ceil(self.n_blocks * _EARLY_SHARE) or block == self.n_blocks - 1
 
     def is_recurrent(self, block: int) -> bool:
         return self.layer_types[block] == "linear_attention"

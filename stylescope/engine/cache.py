@@ -19,6 +19,11 @@ class BlockState:
 
     arrays: list[Array]  # empty before the first token
     columns: int  # how many the keys and values are to have
+    keys_only: bool = False  # leave the block, by `KeysWritten`, once the new keys and values are in
+
+
+class KeysWritten(Exception):
+    pass
 
 
 class Step:
@@ -38,16 +43,14 @@ class Step:
                 self.positions[:, None],
             )
 
-    def mask(self, window: int | None) -> Array | None:
-        """[B or 1, 1, L, end], true where a token may look; None if everywhere."""
-        if self.aligned and self.width == 1 and self.end <= (window or self.end):
-            return None
+    def mask(self, window: int | None, columns: int) -> Array:
+        """[B or 1, 1, L, columns], true where a token may look."""
         positions = self.positions[:1] if self.aligned else self.positions
-        back = positions[:, None, :, None] - self.backend.put(np.arange(self.end))
+        back = positions[:, None, :, None] - self.backend.put(np.arange(columns))
         return (back >= 0) & (back < window) if window else back >= 0
 
-    def append(self, state: BlockState, keys: Array, values: Array) -> list[Array]:
-        """Write the new keys and values in place, and return all that are in use."""
+    def append(self, state: BlockState, keys: Array, values: Array, columns: int) -> list[Array]:
+        """Write the new keys and values in place, and return the first `columns` of each."""
         if not state.arrays or state.arrays[0].shape[2] < state.columns:
             grown = [
                 self.backend.zeros((*new.shape[:2], state.columns, new.shape[3]), new.dtype) for new in (keys, values)
@@ -60,7 +63,9 @@ class Step:
                 array[: self.rows, :, self.end - self.width : self.end] = new
             else:
                 array[self._places] = new
-        return [array[: self.rows, :, : self.end] for array in state.arrays]
+        if state.keys_only:
+            raise KeysWritten
+        return [array[: self.rows, :, :columns] for array in state.arrays]
 
 
 class Cache:

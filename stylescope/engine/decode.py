@@ -7,7 +7,7 @@ import numpy as np
 from stylescope.engine.backend import Array
 from stylescope.engine.cache import Cache, Step
 from stylescope.engine.chat import Chat
-from stylescope.engine.prefill import Prefill, embed, logits
+from stylescope.engine.prefill import Prefill, embed, last_tokens, logits
 from stylescope.engine.requests import Reply, Request
 from stylescope.engine.sampling import Sampler
 from stylescope.errors import StylescopeError
@@ -57,9 +57,9 @@ class Wave:
             self.prompts, (self.lengths - 1).tolist(), self.cache if self.max_new_tokens else None
         ):
             rows = np.array([segment.row for segment in batch])
-            last = backend.put(np.arange(len(batch))), backend.put(np.array([len(s.tokens) - 1 for s in batch]))
-            taps = []
+            tips, taps = last_tokens(backend, batch), []
             for block, x in outputs:
+                last = tips if x.shape[1] > 1 else (slice(None), 0)
                 if block == self.block and self.pushes is not None:
                     x[last] = x[last] + self.pushes[backend.put(rows)]
                 if capture or block == n_blocks - 1:

@@ -7,6 +7,10 @@ import platform
 import sys
 from importlib import import_module
 from pathlib import Path
+from typing import Any
+
+from huggingface_hub import errors, snapshot_download
+from tqdm import tqdm
 
 from stylescope.engine.architecture import Architecture
 from stylescope.engine.backend import Backend
@@ -15,6 +19,16 @@ from stylescope.engine.model import Model
 from stylescope.errors import StylescopeError, require_extra
 
 _SMALL_FILES = ["*.json", "*.jinja", "*.txt", "tokenizer.model"]
+
+
+class _DownloadBar(tqdm):
+    """Stays hidden when the files are already here."""
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options | {"delay": 2})
+
+    def display(self, msg: str | None = None, pos: int | None = None) -> bool:
+        return self.format_dict["elapsed"] >= self.delay and super().display(msg, pos)
 
 
 def load_model(name: str | Path, backend: str = "auto", dtype: str = "auto", trust_remote_code: bool = False) -> Model:
@@ -71,11 +85,9 @@ def _weight_files(folder: Path) -> list[Path]:
 def _fetch(name: str, patterns: list[str]) -> Path:
     if (folder := Path(name).expanduser()).is_dir():
         return folder
-    from huggingface_hub import errors, snapshot_download
-
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
     try:
-        return Path(snapshot_download(name, allow_patterns=patterns))
+        return Path(snapshot_download(name, allow_patterns=patterns, tqdm_class=_DownloadBar))
     except errors.GatedRepoError:
         problem = f"is gated; accept its licence at https://huggingface.co/{name}, then run: hf auth login"
     except (errors.RepositoryNotFoundError, errors.HFValidationError):

@@ -89,6 +89,9 @@ class Backend:
     def zeros(self, shape: tuple[int, ...], dtype: Any) -> mx.array:
         return mx.zeros(shape, dtype)
 
+    def argmax(self, array: mx.array) -> mx.array:
+        return array.argmax(-1)
+
     def cast(self, array: mx.array, dtype: Any) -> mx.array:
         return array.astype(dtype)
 
@@ -126,13 +129,12 @@ class Backend:
         return mx.concatenate(parts, -1)
 
     def _mask(self, step: Step, window: int | None) -> mx.array | str | None:
-        config = self.architecture.config
-        if self.architecture.model_type != "gemma2":
-            plain = step.aligned and step.width > 1 and step.end <= (window or step.end)
-            return "causal" if plain else step.mask(window)  # Metal's kernel skips the masked half of "causal"
+        config, gemma2 = self.architecture.config, self.architecture.model_type == "gemma2"
+        if step.aligned and step.end <= (window or step.end) and not gemma2:
+            return "causal" if step.width > 1 else None  # Metal's kernel skips the masked half of "causal"
+        mask = step.mask(window, step.end)
         # mlx-lm's Gemma 2 scores are [B, KV heads, repeats, L, S]; a mask with four axes would lay rows on heads.
-        mask = step.mask(window)
-        return mask[:, None] if mask is not None and config.num_attention_heads > config.num_key_value_heads else mask
+        return mask[:, None] if gemma2 and config.num_attention_heads > config.num_key_value_heads else mask
 
     def _classes(self, config: dict[str, Any]) -> tuple[type, type]:
         """mlx-lm's classes for a config, which is put in the words that mlx-lm reads."""
@@ -166,4 +168,4 @@ class _Attention:
         self.step, self.state, self.offset = step, state, offset
 
     def update_and_fetch(self, keys: mx.array, values: mx.array) -> list[mx.array]:
-        return self.step.append(self.state, keys, values)
+        return self.step.append(self.state, keys, values, self.step.end)

@@ -77,7 +77,7 @@ class Model:
         def run(rows: list[int]) -> list[Reply]:
             seeds = [requests[row].seed or (row,) for row in rows]
             sampler = Sampler(self.backend, temperature, top_p, seeds, max_new_tokens)
-            prefill = Prefill(self.backend, self.batch_tokens, self.n_blocks, precise=capture)
+            prefill = Prefill(self.backend, self.batch_tokens, self.n_blocks, precise=capture, tips_only=True)
             wave = Wave(prefill, self.chat, [requests[row] for row in rows], max_new_tokens, block)
             return wave.run(sampler, capture)
 

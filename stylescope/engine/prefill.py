@@ -1,12 +1,13 @@
 """Run whole sequences through the blocks, each shared prefix once."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 
 from stylescope.engine.backend import Array, Backend
-from stylescope.engine.cache import BlockState, Cache, Step
+from stylescope.engine.cache import BlockState, Cache, KeysWritten, Step
 from stylescope.engine.plan import Segment, rectangles, share_prefixes
 
 # Long rows go through a block this many tokens at a time, which bounds attention's memory and skips masked work.
@@ -18,7 +19,8 @@ class Prefill:
     backend: Backend
     batch_tokens: int
     depth: int  # how many blocks to run
-    precise: bool = False  # whether the early blocks run in float32
+    precise: bool = False  # whether the blocks that need it run in float32
+    tips_only: bool = False  # whether the last block's output is wanted just at each row's last token: [B, 1, D]
 
     def run(
         self, sequences: Sequence[list[int]], shareable: Sequence[int], keep: Cache | None = None
@@ -49,15 +51,30 @@ class Prefill:
 
         x = embed(backend, backend.put(tokens))
         for block in range(self.depth):
-            dtype = xp.float32 if self.precise and block < backend.architecture.precise_blocks else backend.dtype
+            dtype = xp.float32 if self.precise and backend.architecture.needs_float32(block) else backend.dtype
             state = BlockState(prefixes.fork(block, parents, inherited), inherited + width)
-            parts = [backend.block(block, x[:, at : at + _STRIDE], step, state, dtype) for at, step in steps.items()]
-            x = xp.concatenate(parts, 1) if len(parts) > 1 else parts[0]
+            unused = block == self.depth - 1 and (self.tips_only or keep is prefixes)
+            state.keys_only = unused and width > 1 and not backend.architecture.is_recurrent(block)
+            parts = []
+            for at, step in steps.items():
+                with suppress(KeysWritten):
+                    parts.append(backend.block(block, x[:, at : at + _STRIDE], step, state, dtype))
+            if parts:
+                x = xp.concatenate(parts, 1) if len(parts) > 1 else parts[0]
+            elif keep is not prefixes:
+                state.keys_only = False
+                tips = Step(backend, np.array([segment.end - 1 for segment in batch]), 1)
+                x = backend.block(block, x[last_tokens(backend, batch)][:, None], tips, state, dtype)
             if keep:
                 keep.store(block, rows, state.arrays, used)
             yield block, x
         if keep:
             backend.launch(keep.arrays)
+
+
+def last_tokens(backend: Backend, batch: list[Segment]) -> tuple[Array, Array]:
+    """Indexes each row's last token in [B, L, D]."""
+    return backend.put(np.arange(len(batch))), backend.put(np.array([len(segment.tokens) - 1 for segment in batch]))
 
 
 def embed(backend: Backend, tokens: Array) -> Array:

@@ -31,7 +31,7 @@ class Sampler:
     def __call__(self, logits: Array, rows: Array, step: int) -> Array:
         """One token [B] for each of `rows`, from its logits [B, V]."""
         if not self.temperature:
-            return logits.argmax(-1)
+            return self.backend.argmax(logits)
         backend, xp = self.backend, self.backend.xp
         uniforms, each = self.uniforms[step][rows], backend.put(np.arange(len(rows)))
         # A draw picks a chunk of the vocabulary, then a token in it: two short running sums in place of a long one.

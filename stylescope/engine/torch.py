@@ -58,7 +58,7 @@ class Backend:
             for module in list(block.modules()):
                 for name, child in module.named_children():
                     if isinstance(child, torch.nn.Linear):
-                        setattr(module, name, Linear(child, also_float32=index < self.architecture.precise_blocks))
+                        setattr(module, name, Linear(child, also_float32=self.architecture.needs_float32(index)))
                     elif isinstance(child, torch.nn.Conv1d):
                         child.float()
             for name in self.architecture.input_norms:
@@ -87,7 +87,13 @@ class Backend:
         return array.cpu().numpy()
 
     def zeros(self, shape: tuple[int, ...], dtype: Any) -> Tensor:
-        return torch.zeros(shape, dtype=dtype, device=self._device)
+        if self.device == "cuda":
+            return torch.zeros(shape, dtype=dtype, device=self._device)
+        # NumPy asks the system for huge pages, already zeroed, which spares a cache most of its page faults.
+        return torch.from_numpy(np.zeros(shape, f"i{dtype.itemsize}")).view(dtype)
+
+    def argmax(self, array: Tensor) -> Tensor:
+        return array.max(-1).indices  # several times as fast as `argmax` on the CPU
 
     def cast(self, array: Tensor, dtype: Any) -> Tensor:
         return array.to(dtype)
@@ -106,7 +112,7 @@ class Backend:
             return block.forward(x, position_embeddings=None, cache=_Recurrence(state, step.rows))
         kind = architecture.layer_types[index]
         if (kind, dtype) not in step.shared:
-            step.shared[kind, dtype] = self._angles(step, kind, dtype), self._bias(step, index, dtype)
+            step.shared[kind, dtype] = self._angles(step, kind, dtype), self._bias(step, index, state, dtype)
         angles, bias = step.shared[kind, dtype]
         # transformers hands the mask to `_attend` untouched, so it can carry the cache too.
         return block.forward(x, position_embeddings=angles, attention_mask=(step, state, bias))
@@ -123,28 +129,35 @@ class Backend:
             return self._rotary(like, step.positions.expand(3, -1, -1))
         return self._rotary(like, step.positions)
 
-    def _bias(self, step: Step, index: int, dtype: Any) -> Tensor | None:
-        mask, config = step.mask(self.architecture.window(index)), self.architecture.config
-        if mask is None:
-            return None
-        bias = self.zeros(mask.shape, dtype).masked_fill_(~mask, -torch.inf)
-        return (
-            bias if step.width == 1 else bias.repeat(1, 1, config.num_attention_heads // config.num_key_value_heads, 1)
-        )
+    def _bias(self, step: Step, index: int, state: BlockState, dtype: Any) -> Tensor:
+        """[B or 1, 1, 1, L, columns], to add to the scores."""
+        # oneDNN copies a slice before it multiplies, so once most of the cache is in use it is cheaper to read it all.
+        whole = _by_matmul(self.device == "cpu", dtype, step.width) and step.end > 0.6 * state.columns
+        mask = step.mask(self.architecture.window(index), state.columns if whole else step.end)
+        return self.zeros(mask.shape, dtype).masked_fill_(~mask, -torch.inf)[:, None]
+
+
+def _by_matmul(on_cpu: bool, dtype: Any, width: int) -> bool:
+    """Two matmuls beat the CPU's fused bfloat16 attention, but round the scores: fine to decode, not to capture."""
+    return on_cpu and dtype == torch.bfloat16 and width == 1
 
 
 def _attend(
     module: Any, queries: Tensor, keys: Tensor, values: Tensor, context: tuple, scaling: float, **options: Any
 ) -> tuple[Tensor, None]:
     step, state, bias = context
-    keys, values = step.append(state, keys, values)
-    B, H, L, size = queries.shape
+    keys, values = step.append(state, keys, values, bias.shape[-1])
+    (B, H, L, size), (_, shared, S, _) = queries.shape, keys.shape
     # The heads that share keys become one longer row of queries, so keys are read once and never repeated.
-    queries = queries.reshape(B, keys.shape[1], -1, size)
-    if cap := options.get("softcap"):  # Gemma 2; no fused kernel has it
-        scores = torch.tanh((queries @ keys.mT).float() * (scaling / cap)) * cap
-        mixed = (scores if bias is None else scores + bias).softmax(-1).to(values.dtype) @ values
+    queries, cap = queries.reshape(B, shared, -1, size), options.get("softcap")
+    if cap or _by_matmul(queries.is_cpu, queries.dtype, L):  # no fused kernel has Gemma 2's soft-cap
+        scores = (queries @ keys.mT).view(B, shared, -1, L, S)
+        if cap:
+            scores, scaling = torch.tanh(scores.float() * (scaling / cap)), cap
+        weights = torch.add(bias, scores, alpha=scaling, out=scores).softmax(-1)
+        mixed = weights.to(values.dtype).view(B, shared, -1, S) @ values
     else:
+        bias = bias.expand(-1, -1, H // shared, -1, -1).flatten(2, 3)
         mixed = functional.scaled_dot_product_attention(queries, keys, values, bias, scale=scaling)
     return mixed.reshape(B, H, L, size).transpose(1, 2), None
 
