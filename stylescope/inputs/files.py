@@ -16,6 +16,7 @@ MAX_LINE = 4 * MAX_CELL
 MAX_WHOLE = 100_000_000  # characters of a file that has to be parsed in one piece
 MAX_JSON_VALUES = 5_000_000
 MAX_TITLE_LINES = 50
+NAMES_SHOWN = 8  # in the message about a missing column
 
 _LONGEST_HEADER = 100_000
 _DELIMITERS = (",", ";", "\t", "|")
@@ -100,7 +101,7 @@ def _table(path: Path, score: HeaderScore, plain_text: bool) -> Iterator[Record]
         yield from ((f"line {number}", line) for number, line in enumerate(chain(head, lines), 1))
     elif score(names):
         body = chain(head[index + 1 :], lines)
-        yield from _table_body(path, body, names, delimiter if len(names) > 1 else _NO_DELIMITER, index + 2)
+        yield from _table_body(path, body, names, delimiter if len(names) > 1 else _NO_DELIMITER, index + 2, score)
     else:
         # The likeliest header, as a record, so that the caller names the column that it lacks.
         names, index, _ = max(candidates[: 5 * len(_DELIMITERS)], key=lambda candidate: _name_count(candidate[0]))
@@ -111,7 +112,11 @@ def _name_count(cells: Sequence[str]) -> int:
     return sum(0 < len(cell.split()) <= 2 for cell in cells)
 
 
-def _table_body(path: Path, lines: Iterator[str], names: list[str], delimiter: str, number: int) -> Iterator[Record]:
+def _table_body(
+    path: Path, lines: Iterator[str], names: list[str], delimiter: str, number: int, score: HeaderScore
+) -> Iterator[Record]:
+    # A spreadsheet can export thousands of empty columns, so each row carries only those that matter.
+    kept = [column for column, name in enumerate(names) if column < NAMES_SHOWN or score([name])]
     row_lines: list[str] = []
 
     def remembered() -> Iterator[str]:
@@ -136,7 +141,10 @@ def _table_body(path: Path, lines: Iterator[str], names: list[str], delimiter: s
         if not "".join(cells).strip() or (cells == names and len(names) > 1):  # joined files repeat their header
             yield f"row {number}", ""
         else:
-            yield f"row {number}", Cells(zip(names, chain(cells, [""] * len(names)), strict=False))
+            yield (
+                f"row {number}",
+                Cells((names[column], cells[column] if column < len(cells) else "") for column in kept),
+            )
         number += 1
 
 

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from stylescope.errors import StylescopeError
-from stylescope.inputs.files import MAX_CELL, Cells, Record, read_records, undecoded_at
+from stylescope.inputs.files import MAX_CELL, NAMES_SHOWN, Cells, Record, read_records, undecoded_at
 
 MAX_ROWS = 2_000_000
 MAX_BYTES = 10_000_000_000
@@ -94,7 +94,7 @@ class _Columns:
                     )
                 headers[column], row[column] = header, _text(value, header, place)
         if missing := [column for column in self.required if column not in headers]:
-            found = ", ".join(repr(header.strip()[:40]) for header, _ in record[:8])
+            found = ", ".join(repr(header.strip()[:40]) for header, _ in record[:NAMES_SHOWN])
             raise StylescopeError(
                 f"{place}: no column named {self._listed(missing)} among {found}; rename one, or add a header row"
             )

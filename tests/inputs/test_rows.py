@@ -39,6 +39,7 @@ VARIANTS = {
     "excel.txt": delimited("\t"),
     "spaces.csv": delimited(" , ").replace('line"', 'line"  '),
     "header_case.CSV": CLEAN.replace("id,text", " ID ,Text "),
+    "wide.csv": delimited("," * 16_000),
     "alias.csv": CLEAN.replace("text", "prompt", 1),
     "blank_rows.csv": CLEAN.replace("NA\n", "NA\n\n,\n  \n") + ",,,\n",
     "title.csv": 'My "best" wordings, text, and more\n\n' + CLEAN,
