@@ -19,6 +19,7 @@ _RESAMPLED_DIMENSIONS = 96  # later components hardly move the first few, and wo
 @dataclass(frozen=True)
 class Component:
     direction: np.ndarray  # [hidden], unit length
+    centre: np.ndarray  # [hidden], the cloud's mean
     scores: np.ndarray  # [samples], in standard deviations
     sd: float  # of the cloud along the direction
     explained_variance: float
@@ -27,11 +28,15 @@ class Component:
     length_share: float  # of the scores' variance, that reply length explains
     entanglement: float  # the same for length and formatting together
 
+    def position(self, activations: np.ndarray) -> float:
+        return float((activations - self.centre) @ self.direction / self.sd)
+
 
 def principal_components(cloud: Cloud, count: int) -> list[Component]:
     _check_varied(cloud, count)
     activations = cloud.activations.astype(np.float64)
-    left, spread, directions = np.linalg.svd(activations - activations.mean(0), full_matrices=False)
+    centre = activations.mean(0)
+    left, spread, directions = np.linalg.svd(activations - centre, full_matrices=False)
     coordinates = left * spread  # [samples, components]
     stabilities = _stability(coordinates[:, : max(_RESAMPLED_DIMENSIONS, count)], count)
     length = np.log([[len(ids)] for ids in cloud.token_ids])
@@ -44,6 +49,7 @@ def principal_components(cloud: Cloud, count: int) -> list[Component]:
         components.append(
             Component(
                 direction=(sign * directions[k]).astype(np.float32),
+                centre=centre,
                 scores=scores / sd,
                 sd=sd,
                 explained_variance=float(spread[k] ** 2 / (spread**2).sum()),

@@ -1,0 +1,103 @@
+"""An axis's poles: replies written under a push each way, then read again unsteered to see how far they moved."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from stylescope.axes.cloud import TEMPERATURE, TOP_P, Cloud, stream
+from stylescope.axes.components import Component
+from stylescope.axes.fluency import BASELINE_REPLIES, TRIALS, Baseline, fluent_limits
+from stylescope.engine.requests import Request
+from stylescope.store import Batch, RunFolder, content_key
+
+if TYPE_CHECKING:
+    from stylescope.engine.model import Model
+
+POLE_TEXTS = 4  # of each side
+_SLIDER = (-1.0, -0.6, -0.3, 0.0, 0.3, 0.6, 1.0)
+
+
+@dataclass(frozen=True)
+class Axis:
+    cloud: Cloud
+    number: int  # from 1
+    component: Component
+
+    @property
+    def key(self) -> str:
+        return content_key(self.cloud.prompt, self.cloud.seed, self.cloud.token_ids, self.number)
+
+
+def push(direction: np.ndarray, limits: Sequence[float], strength: float) -> np.ndarray:
+    """The vector to add. `limits` are the lengths of the pushes of strength -1 and +1."""
+    return (strength * limits[int(strength > 0)] * direction).astype(np.float32)
+
+
+def saved_poles(run: RunFolder, model: "Model", axes: Sequence[Axis]) -> list[dict[str, Any]]:
+    """For each axis its `limits`, its `negative` and `positive` replies and, for the run's first seed, a `slider`.
+
+    A reply has its `strength`, `text`, `position` on the axis in standard deviations of the cloud, and `loops`.
+    """
+    by_key = {axis.key: axis for axis in axes}
+    rows = run.fill(
+        "poles",
+        list(by_key),
+        lambda keys: _find_poles(model, [by_key[key] for key in keys], run.settings),
+        max(1, model.batch_size(run.settings["max_new_tokens"]) // (2 * TRIALS)),
+        "axes",
+    )
+    return rows.records([axis.key for axis in axes])
+
+
+def separation(poles: dict[str, Any]) -> float:
+    """How far the positive pole lies beyond the negative one, in standard deviations of the cloud."""
+    negative, positive = ([r["position"] for r in poles[side] if r["text"]] for side in ("negative", "positive"))
+    return float(np.mean(positive) - np.mean(negative)) if negative and positive else np.nan
+
+
+def _find_poles(model: "Model", axes: Sequence[Axis], settings: dict[str, Any]) -> Batch:
+    block, max_new_tokens, strength = settings["block"], settings["max_new_tokens"], settings["strength"]
+    clouds = {id(axis.cloud): axis.cloud for axis in axes}
+    of_cloud = {identity: _baseline(model, cloud, block) for identity, cloud in clouds.items()}
+    baselines = [of_cloud[id(axis.cloud)] for axis in axes]
+    limits = fluent_limits(model, [axis.component.direction for axis in axes], baselines, block, max_new_tokens)
+
+    wanted = []  # (axis's place, part of its record, strength, stream)
+    for place, axis in enumerate(axes):
+        for side, sign in (("negative", -1), ("positive", 1)):
+            wanted += [(place, side, sign * strength, f"{side} {text}") for text in range(POLE_TEXTS)]
+        if axis.cloud.seed == settings["seed"]:  # one stream for all the steps, so that only the push changes
+            wanted += [(place, "slider", step, "slider") for step in _SLIDER]
+    requests = [
+        Request(
+            baselines[place].prompts[0],
+            stream(axes[place].cloud.seed, axes[place].cloud.prompt, name),
+            push(axes[place].component.direction, limits[place], step),
+        )
+        for place, _, step, name in wanted
+    ]
+    replies = model.generate(requests, max_new_tokens, TEMPERATURE, TOP_P, block)
+    written = [row for row, reply in enumerate(replies) if reply.text.strip()]
+    readings = model.read(
+        [requests[row].prompt for row in written], [replies[row].token_ids for row in written], [block]
+    )
+    pooled = {row: reading.pooled[0] for row, reading in zip(written, readings, strict=True)}
+
+    records: list[dict[str, Any]] = [{"limits": own, "negative": [], "positive": [], "slider": []} for own in limits]
+    for row, ((place, part, step, _), reply) in enumerate(zip(wanted, replies, strict=True)):
+        records[place][part].append(
+            {
+                "strength": step,
+                "text": reply.text if row in pooled else "",
+                "position": axes[place].component.position(pooled[row]) if row in pooled else None,
+                "loops": baselines[place].loops(reply.token_ids),
+            }
+        )
+    return records, {}
+
+
+def _baseline(model: "Model", cloud: Cloud, block: int) -> Baseline:
+    replies = cloud.token_ids[:BASELINE_REPLIES]
+    return Baseline.of(model, model.chat.prompts([cloud.prompt]) * len(replies), replies, block)

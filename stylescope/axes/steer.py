@@ -1,0 +1,37 @@
+"""Reply to any prompt under a saved axis, or under a wording's vector in place of the wording."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from stylescope.axes.cloud import TEMPERATURE, TOP_P, check_sampling, stream
+from stylescope.axes.vectors import DEFAULT_STRENGTH, check_strength, read_vector
+from stylescope.engine.requests import Request
+
+if TYPE_CHECKING:
+    from stylescope.engine.model import Model
+
+
+def steer(
+    model: "Model",
+    folder: str | Path,
+    prompt: str,
+    axis: int | None = None,
+    style: str | None = None,
+    strength: float = DEFAULT_STRENGTH,
+    of_prompt: int | None = None,
+    block: int | None = None,
+    max_new_tokens: int = 128,
+    seed: int = 0,
+) -> str:
+    """One sampled reply. Strength 1 is the strongest fluent push towards the label, -1 away from it, and 0 is none.
+
+    Name an `axis` (from 1; with several prompts, `of_prompt` says whose) of the axes run in `folder`, or a `style` of
+    the sweep there, whose effect is taken at `block`.
+    """
+    check_sampling([prompt], 1, max_new_tokens, seed)
+    check_strength(strength)
+    (ids,) = model.chat.prompts([prompt])
+    model.check_fits([ids], max_new_tokens)
+    vector = read_vector(folder, axis, style, of_prompt, block).fitted_to(model)
+    request = Request(ids, stream(seed, prompt, "slider"), vector.push(strength))  # the stream of the report's slider
+    return model.generate([request], max_new_tokens, TEMPERATURE, TOP_P, vector.block)[0].text

@@ -1,0 +1,110 @@
+"""Steering vectors from saved runs: an axis of an axes run, or a wording's mean effect in a sweep."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from stylescope.axes.cloud import TEMPERATURE, TOP_P, stream
+from stylescope.axes.fluency import BASELINE_REPLIES, Baseline, fluent_limits
+from stylescope.axes.poles import push
+from stylescope.engine.requests import Request
+from stylescope.errors import StylescopeError
+from stylescope.inputs import balanced, read_tasks
+from stylescope.prompts.saved import Cells, style_effect
+from stylescope.store import Batch, RunFolder, content_key, read_json
+
+if TYPE_CHECKING:
+    from stylescope.engine.model import Model
+
+DEFAULT_STRENGTH, MAX_STRENGTH = 0.6, 100.0
+_STYLE_DEPTH = 0.6  # of the way through the model
+_CALIBRATION_TOKENS = 128
+
+
+@dataclass(frozen=True)
+class Vector:
+    run: RunFolder
+    name: str
+    block: int
+    direction: np.ndarray  # [hidden], unit length
+    # A wording has these once it is `fitted_to` its model.
+    limits: tuple[float, ...] = ()  # the lengths of the pushes of strength -1 and +1
+    model_type: str = ""
+
+    def push(self, strength: float) -> np.ndarray:
+        check_strength(strength)
+        return push(self.direction, self.limits, strength)
+
+    def fitted_to(self, model: "Model") -> "Vector":
+        """Refuse any model but the vector's own. A wording's fluent limits are found once, and kept in its run."""
+        settings = self.run.settings
+        if model.identity["revision"] != settings["revision"]:
+            raise StylescopeError(
+                f"the vector in {self.run.path} is from another model, {settings['model']} (revision "
+                f"{settings['revision'][:8]}), and means nothing in {model.name} ({model.identity['revision'][:8]}); "
+                "use that model, or make a run with this one"
+            )
+        if self.limits:
+            return self
+        keys = [content_key(self.block, self.direction.tolist())]
+        if keys[0] not in (rows := self.run.rows("limits")):
+            with RunFolder.start(self.run.path, self.run.kind, settings) as run:
+                rows = run.fill("limits", keys, lambda _: self._find_limits(model), 1)
+        return replace(self, limits=tuple(rows.records(keys)[0]), model_type=model.model_type)
+
+    def _find_limits(self, model: "Model") -> Batch:
+        prompts = model.chat.prompts([task.text for task in balanced(read_tasks(), BASELINE_REPLIES)])
+        requests = [Request(prompt, stream(0, "baseline", number)) for number, prompt in enumerate(prompts)]
+        replies = [reply.token_ids for reply in model.generate(requests, _CALIBRATION_TOKENS, TEMPERATURE, TOP_P)]
+        if not any(replies):
+            raise StylescopeError(f"{model.name} gives only empty replies; use an instruction-tuned model")
+        prompts = [prompt for prompt, reply in zip(prompts, replies, strict=True) if reply]
+        baseline = Baseline.of(model, prompts, list(filter(None, replies)), self.block)
+        return list(fluent_limits(model, [self.direction], [baseline], self.block, _CALIBRATION_TOKENS)), {}
+
+
+def read_vector(
+    folder: str | Path,
+    axis: int | None = None,
+    style: str | None = None,
+    of_prompt: int | None = None,
+    block: int | None = None,
+) -> Vector:
+    """Axis number `axis` of prompt number `of_prompt` (both from 1), or the wording `style` at `block`."""
+    if style is not None and axis is None and of_prompt is None:
+        return _wording(RunFolder.open(folder, "sweep", "compare"), style, block)
+    if axis is not None and style is None and block is None:
+        return _axis(RunFolder.open(folder, "axes"), axis, of_prompt)
+    raise StylescopeError("name either --axis N (which takes --of-prompt) or --style ID (which takes --block)")
+
+
+def check_strength(strength: float) -> None:
+    if not abs(strength) <= MAX_STRENGTH:
+        raise StylescopeError(
+            f"the strength is {strength}; text is fluent from -1 to 1, and the most is {MAX_STRENGTH:g}"
+        )
+
+
+def _axis(run: RunFolder, number: int, of_prompt: int | None) -> Vector:
+    summary = read_json(run.path / "summary.json")
+    prompts, of_prompt = summary["prompts"], 1 if of_prompt is None else of_prompt
+    if not 1 <= of_prompt <= len(prompts):
+        raise StylescopeError(f"{run.path} has no prompt {of_prompt}; choose one from 1 to {len(prompts)}")
+    if not (axes := prompts[of_prompt - 1]["axes"]):
+        raise StylescopeError(f"prompt {of_prompt} of {run.path} has no axes; choose another with --of-prompt")
+    if not 1 <= number <= len(axes):
+        raise StylescopeError(f"{run.path} has no axis {number}; choose one from 1 to {len(axes)}")
+    axis = axes[number - 1]
+    direction = np.array(axis["direction"], np.float32)
+    return Vector(run, axis["label"], summary["block"], direction, tuple(axis["limits"]), summary["model_type"])
+
+
+def _wording(run: RunFolder, style: str, block: int | None) -> Vector:
+    n_blocks = Cells.open(run.path).n_blocks
+    block = int(_STYLE_DEPTH * n_blocks) if block is None else block
+    effect = style_effect(run.path, style, block)
+    if not (length := np.linalg.norm(effect)) > 0:
+        raise StylescopeError(f"{style!r} has no effect at block {block}, so no direction; name another style or block")
+    return Vector(run, style, block % n_blocks, effect / length)

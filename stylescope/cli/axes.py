@@ -1,0 +1,51 @@
+from pathlib import Path
+
+import click
+
+from stylescope.cli import options
+from stylescope.cli.output import finish
+from stylescope.errors import StylescopeError
+
+
+@click.command()
+@click.argument("prompt", required=False)
+@click.option("--prompts", "prompts_file", type=options.FILE, help="A file of prompts, in place of PROMPT.")
+@click.option("--samples", default=30, help="Replies in a cloud.")
+@click.option("--count", "--axes", default=2, help="Axes to keep.")
+@click.option("--block", default=-2, help="Zero-based block to read and steer; negative counts from the end.")
+@click.option("--strength", default=0.6, help="Strength of the poles; 1 is the strongest fluent push.")
+@click.option("--seeds", default=1, help="Repeat with this many seeds, for the rediscovery rate.")
+@click.option("--judge", metavar="MODEL", help="The model that names the axes; by default, --model.")
+@options.max_new_tokens(least=1)
+@options.seed
+@options.model()
+@options.out
+def axes(
+    prompt: str | None,
+    prompts_file: Path | None,
+    samples: int,
+    count: int,
+    block: int,
+    strength: float,
+    seeds: int,
+    judge: str | None,
+    max_new_tokens: int,
+    seed: int,
+    model: options.ModelChoice,
+    out: Path,
+) -> None:
+    """Find and name the style axes in a prompt's samples.
+
+    \b
+    Example:
+      stylescope axes "Write to my neighbour about their dog." --out runs/dog
+    """
+    from stylescope.axes.discover import check_request, find_axes, read_prompts
+
+    if (prompt is None) == (prompts_file is None):
+        raise StylescopeError("give either a PROMPT or --prompts FILE")
+    prompts = read_prompts(prompts_file or prompt or "")
+    check_request(prompts, samples, count, strength, max_new_tokens, seed, seeds)
+    writer = model.load()
+    namer = model.load(judge) if judge and judge != model.name else None
+    finish(find_axes(writer, prompts, out, samples, count, block, strength, max_new_tokens, seed, seeds, namer))

@@ -1,0 +1,31 @@
+from pathlib import Path
+
+import click
+
+from stylescope.cli import options
+from stylescope.cli.output import say, say_json
+
+
+@click.command()
+@click.argument("folder", metavar="DIR", type=options.FOLDER)
+@click.option("--wishes", type=options.FILE, multiple=True, help="A filled-in wishes sheet; repeat for each person.")
+@click.option("--ratings", type=options.FILE, multiple=True, help="A filled-in ratings sheet; repeat for each person.")
+@options.as_json
+def evaluate(folder: Path, wishes: tuple[Path, ...], ratings: tuple[Path, ...], as_json: bool) -> None:
+    """Score an axes run against people's wishes and ratings.
+
+    With no files given, it reads the sheets in DIR/sheets.
+
+    \b
+    Example:
+      stylescope evaluate runs/dog --wishes ana.csv --wishes ben.csv --ratings ratings.csv
+    """
+    from stylescope.axes.evaluation import evaluate
+    from stylescope.report.axes import draw_threshold_sweep
+
+    result = evaluate(folder, wishes, ratings)
+    draw_threshold_sweep(result)
+    if as_json:
+        say_json(result.summary)
+    else:
+        say("\n".join([*result.summary["findings"], f"\nSaved in {result.folder}"]))

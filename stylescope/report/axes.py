@@ -1,0 +1,82 @@
+"""The page of an axes run: each prompt's cloud, and a slider for each of its axes."""
+
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from stylescope.axes.summary import axis_findings
+from stylescope.report import page, theme
+from stylescope.results import Result, Table
+
+MAX_FIGURES, MAX_SECTIONS = 20, 200  # prompts
+
+
+def write(result: Result) -> Path:
+    assert result.folder
+    summary = result.summary
+    samples = defaultdict(list)
+    for row in result.tables["samples"]:
+        if row["seed"] == summary["seed"]:
+            samples[row["prompt"]].append(row)
+    entries = [(number, entry) for number, entry in enumerate(summary["prompts"], 1) if entry["axes"]]
+    sections = []
+    for number, entry in entries[:MAX_SECTIONS]:
+        rows, figure = samples[entry["prompt"]], f"cloud-{number}" if len(sections) < MAX_FIGURES else None
+        xy, names = _plane(entry["axes"], rows)
+        if figure:
+            _draw_cloud(result.folder, figure, entry, xy, names, summary)
+        texts = [row["text"] for row in rows]
+        titles = [f"{x:+.1f}, {y:+.1f}" for x, y in xy]
+        axes = [{**axis, "notes": axis_findings(axis, summary["strength"])[1:]} for axis in entry["axes"]]
+        points = page.scatter(xy, texts, titles=titles, axes=names)
+        sections.append({**entry, "number": number, "figure": figure, "points": points, "axes": axes})
+    return page.write_page(
+        result.folder, "axes.html", summary=summary, sections=sections, left_out=len(entries) - len(sections)
+    )
+
+
+def draw_threshold_sweep(evaluation: Result) -> None:
+    assert evaluation.folder
+    if not (rows := evaluation.tables["threshold_sweep"]):
+        return
+    curves = {"precision": "Precision", "recall": "Macro recall", "agreement": "Agreement between people"}
+    looks = theme.looks(title for name, title in curves.items() if rows[0][name] is not None)
+    note = f"The dotted line is the reported threshold, {evaluation.summary['threshold']}."
+    with theme.figure(evaluation.folder, "threshold-sweep", "Labels against wished-for sliders", (7, 4), note) as fig:
+        ax = fig.subplots()
+        for name, title in curves.items():
+            if title in looks:
+                ax.plot([row["threshold"] for row in rows], [100 * row[name] for row in rows], **looks[title].line)
+        ax.axvline(evaluation.summary["threshold"], color=theme.MUTED, linestyle=":", linewidth=1)
+        ax.set(xlabel="Cosine that counts as a match", ylabel="Matched (%)", ylim=(-2, 102))
+        theme.legend(fig, looks, lines=True)
+
+
+def _plane(axes: Table, rows: Table) -> tuple[np.ndarray, list[str]]:
+    """The samples on the first two axes. With one axis, length takes the place of the second."""
+    names = [
+        f"Axis {axis['axis']}: {axis['opposite']} to {axis['label']}{'' if axis['stable'] else ' (unstable)'}"
+        for axis in axes[:2]
+    ]
+    if len(axes) > 1:
+        return np.array([[row["axis_1"], row["axis_2"]] for row in rows]), names
+    lengths = np.array([row["n_tokens"] for row in rows])
+    scores = [row["axis_1"] for row in rows]
+    return np.column_stack([scores, (lengths - lengths.mean()) / (lengths.std() or 1)]), [*names, "Length"]
+
+
+def _draw_cloud(
+    folder: Path, name: str, entry: dict[str, Any], xy: np.ndarray, names: list[str], summary: dict[str, Any]
+) -> None:
+    """The cloud, with the opening words of the reply furthest out at each end of each axis."""
+    note = f"{len(xy)} replies of {Path(summary['model']).name}, by their mean activation at block {summary['block']}."
+    with theme.figure(folder, name, f"“{theme.label(entry['prompt'], 120)}”", (8, 5), note) as fig:
+        ax = fig.subplots()
+        ax.axhline(0, color=theme.FAINT, zorder=0)
+        ax.axvline(0, color=theme.FAINT, zorder=0)
+        ax.plot(*xy.T, **theme.looks(["samples"])["samples"].points)
+        shares = [f", {axis['explained_variance']:.0%} of the variance" for axis in entry["axes"]] + [""]
+        ax.set_xlabel(f"{theme.label(names[0], 60)}{shares[0]} (sd)")
+        ax.set_ylabel(f"{theme.label(names[1], 60)}{shares[1]} (sd)")
