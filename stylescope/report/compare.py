@@ -13,11 +13,10 @@ def write(result: Result) -> Path:
         row | {"id": row["style"], "cluster": "placebo" if row["cluster"] == "placebo" else row["style"]}
         for row in result.tables["strengths"]
     ]
-    view = View(result, strengths)
+    view = View(result, [row | {"text": "Both together"} if row["id"] == "both" else row for row in strengths])
     wordings = [row | {"cluster": row["style"]} for row in view.tables["wordings"]]
-    labels = {row["style"]: "Both together" if row["style"] == "both" else row["text"] for row in wordings}
-    sweep_effects.strength(view, [row | {"text": labels.get(row["style"])} for row in strengths])
-    sweep_text.text_changes(view, "style", labels)
+    sweep_effects.strength(view, strengths)
+    sweep_text.text_changes(view, "style", {row["style"]: view.names[row["style"]] for row in wordings})
     _cosine_by_block(view)
     view.remove_undrawn(("strength", "text_changes", "cosine_by_block"))
     return page.write_page(
@@ -36,7 +35,7 @@ def _cosine_by_block(view: View) -> None:
     rows = view.tables["cosines"]
     if all(row["cosine"] is None for row in rows):
         return
-    first, second = (theme.label(view.wording[style], 40) for style in ("first", "second"))
+    first, second = view.short["first"], view.short["second"]
     note = "Cosine of the two effects, each measured from the placebos, with its 95% interval."
     with view.figure("cosine_by_block", f"How closely “{first}” and “{second}” align", (8.5, 3.8), note) as fig:
         ax = fig.subplots()

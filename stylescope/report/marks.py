@@ -90,7 +90,7 @@ def label_points(ax: Axes, points: np.ndarray, labels: Sequence[str], size: floa
     directions = np.column_stack([np.cos(angles), np.sin(angles)])
     for centre, label in zip(centres, labels, strict=False):
         text = ax.text(0, 0, label, size=size, ha="center", va="center", in_layout=False)
-        half = text.get_window_extent().size / 2 + unit
+        half = np.array(text.get_window_extent().size) / 2 + unit
         spots = ((gap, way) for gap in (6, 13, 22, 32, 44) for way in directions)
         for gap, way in spots:
             touch = centre + way * gap * unit

@@ -16,6 +16,7 @@ import jinja2
 import numpy as np
 from markupsafe import Markup
 from matplotlib.markers import MarkerStyle
+from matplotlib.transforms import Affine2D
 from numpy.typing import ArrayLike
 
 from stylescope import __version__
@@ -110,7 +111,8 @@ def marker_path(marker: str) -> str:
     """A figure's marker as an SVG path about 10 wide, so that the page and the figures use the same shapes."""
     style = MarkerStyle(marker)
     size = theme.Look("", marker, None).points["ms"] * 1.4
-    outline = style.get_path().to_polygons(style.get_transform().frozen().scale(10 * size))[0] / 10
+    enlarged = style.get_transform() + Affine2D().scale(10 * size)  # a circle gets enough corners to look round
+    outline = np.array(style.get_path().to_polygons(enlarged)[0]) / 10
     return "M" + "L".join(f"{x:.1f} {-y:.1f}" for x, y in outline) + "Z"
 
 

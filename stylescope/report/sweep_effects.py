@@ -27,16 +27,15 @@ def strength(view: View, rows: Table) -> None:
     placebos = column(select(rows, cluster="placebo"), "strength")
     note = "Size of the mean effect at the last block, with its 95% interval."
     note += f" The {len(shown)} strongest of {len(wordings)} are shown." if len(shown) < len(wordings) else ""
-    with view.figure(
-        "strength", "How strong each wording is, beside a placebo", (8.5, 1.3 + 0.2 * len(shown)), note
-    ) as fig:
+    title, least = "How strong each wording is, beside a placebo", view.summary["thresholds"]["effect"]
+    with view.figure("strength", title, (8.5, 1.3 + 0.2 * len(shown)), note) as fig:
         ax = fig.subplots()
-        marks.name_rows([ax], [*(row["text"] for row in shown), f"{len(placebos)} placebos"], 48)
+        marks.name_rows([ax], [*(view.short[row["style"]] for row in shown), f"{len(placebos)} placebos"], 48)
         for y, row in enumerate(shown):
             marks.estimate(ax, y, row, "strength", view.looks[row["cluster"]])
         ax.plot(placebos, [len(shown)] * len(placebos), **view.looks["placebo"].points)
-        ax.axvline(1, color=theme.MUTED, lw=0.7, zorder=1)
-        ax.set(xlabel="Strength (1 is a typical placebo)", xlim=(0, None))
+        ax.axvspan(0, least, color="#f0f2f4", lw=0, zorder=-1)
+        ax.set(xlabel=f"Strength (1 is a typical placebo; below {least:g} counts as no effect)", xlim=(0, None))
 
 
 def consistency(view: View) -> None:
@@ -45,7 +44,7 @@ def consistency(view: View) -> None:
     names = [row["name"] for row in sorted(select(rows, space="residual"), key=lambda row: -(row["rho"] or 0))]
     title = "Which style prompts act the same way on every task"
     with view.figure("consistency", title, (8.5, 1.4 + 0.26 * len(names)), _RHO + view.left_out(shown)) as fig:
-        _rho_panels(fig, view, rows, "name", {name: name for name in names})
+        _rho_panels(fig, view, rows, "name", {name: view.names[name] for name in names})
 
 
 def consistency_by_category(view: View) -> None:
@@ -57,10 +56,8 @@ def consistency_by_category(view: View) -> None:
     rows = [row for row in select(view.tables["consistency"], level="cluster", name=focus) if row["category"] in names]
     if len(names) < 2 or not rows:
         return
-    title, note = (
-        f"How consistent “{theme.label(focus)}” is on each kind of task",
-        f"{_RHO} Task counts are in brackets.",
-    )
+    title = f"How consistent “{view.names[focus]}” is on each kind of task"
+    note = f"{_RHO} Task counts are in brackets."
     with view.figure("consistency_by_category", title, (8.5, 1.4 + 0.3 * len(names)), note) as fig:
         _rho_panels(fig, view, rows, "category", names)
 
@@ -74,23 +71,23 @@ def lens(view: View) -> None:
         f"Logit lens: the tokens that each cluster's mean effect at block {view.summary['lens_block']} raises most, "
         f"strongest first. ␣ is a space.{view.left_out(shown)}"
     )
-    with view.figure(
-        "lens", "What the style prompts say in the model's own tokens", (9, 0.3 + 0.31 * len(rows)), note
-    ) as fig:
+    title = "What the style prompts say in the model's own tokens"
+    with view.figure("lens", title, (9, 0.3 + 0.31 * len(rows)), note) as fig:
         ax = fig.subplots()
         ax.set(xlim=(0, 1), ylim=(len(rows) - 0.5, -0.5), xticks=[])
-        ax.set_yticks(range(len(rows)), [theme.label(row["cluster"], 24) for row in rows])
+        ax.set_yticks(range(len(rows)), [view.names[row["cluster"]] for row in rows])
         ax.tick_params(length=0, labelsize=9.5)
         ax.spines[:].set_visible(False)
         theme.settle(fig)
+        gap = 0.11 * fig.dpi / ax.bbox.width
         for y, row in enumerate(rows):
-            look, x = view.looks[row["cluster"]], 0.034
-            ax.plot(0.012, y, **look.points)
+            look, x = view.looks[row["cluster"]], 2.4 * gap
+            ax.plot(0.8 * gap, y, **look.points)
             for text in row["tokens"]:
                 box = {"boxstyle": "round,pad=0.25", "fc": look.colour, "alpha": 0.14, "lw": 0}
                 chip = ax.text(x, y, theme.label(token(text), 20), size=8.5, va="center_baseline", bbox=box)
-                x += chip.get_window_extent().width / ax.bbox.width + 0.014
-                if x > 1.005:
+                x += chip.get_window_extent().width / ax.bbox.width + gap
+                if x > 1 + gap / 2:
                     chip.remove()
                     break
 

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from stylescope.report import marks, theme
@@ -13,7 +14,7 @@ from stylescope.report.sweep_view import CONTROLS, View
 from stylescope.results import Table
 
 _MOST_IN_LEGEND = 30
-_MOST_PAIRS = 16
+_MOST_PAIRS = 15
 _MOST_NAMED = 120
 _CENTRED = "Effects are measured from the mean of all conditions."
 
@@ -24,7 +25,7 @@ def component_names(pca: dict[str, Any]) -> list[str]:
 
 def pca_by_block(view: View) -> None:
     blocks = view.summary["pca"]
-    across = 2 if len(blocks) == 4 else min(len(blocks), 3)
+    across = _across(len(blocks))
     note = "Large markers: a wording's mean effect. Dots: single tasks. Each block has its own principal components."
     size = (9, 0.7 + 2.9 * -(-len(blocks) // across))
     with view.figure("pca_by_block", "How the style prompts separate, block by block", size, note) as fig:
@@ -71,24 +72,24 @@ def cosine_by_block(view: View) -> None:
     if not shown:
         return
     parts_at = {(row["first"], row["second"]): row["parts_at"] for row in view.tables["opposites"]}
-    across = len(shown) if len(shown) < 4 else 2 if len(shown) == 4 else 3 if len(shown) in (5, 6, 9) else 4
+    across = _across(len(shown))
     title = "Where opposite style prompts part ways" if parts_at else "How closely clusters align, block by block"
     note = "Cosine of two clusters' mean effects: 1 is the same direction, −1 the opposite one."
     note += f" The first {len(shown)} of {len(pairs)} pairs are shown." if len(shown) < len(pairs) else ""
-    with view.figure("cosine_by_block", title, (9.5, 0.8 + 2.4 * -(-len(shown) // across)), note) as fig:
+    with view.figure("cosine_by_block", title, (9.5, 0.8 + 2.2 * -(-len(shown) // across)), note) as fig:
         for place, (ax, rows) in enumerate(zip(marks.panels(fig, len(shown), across), shown, strict=True)):
             pair = rows[0]["first"], rows[0]["second"]
             colour = view.looks[pair[0] if pair[0] != "placebo" else pair[1]].colour
             marks.cosine_axes(ax)
             marks.band(ax, rows, "block", "vs_placebo", color=theme.MUTED, lw=1.1, linestyle="--")
             ax.plot(column(rows, "block"), column(rows, "cosine"), color=colour, lw=2.2)
-            ax.set_title(" vs ".join(theme.label(name, 52 // across) for name in pair), size=9.5)
+            ax.set_title(" vs ".join(theme.label(view.names[name], 50 // across) for name in pair), size=9.5)
             ax.set(xlabel="Block" * (place >= len(shown) - across), ylabel="Cosine" * (place % across == 0))
             ax.tick_params(labelleft=place % across == 0)
             if (block := parts_at.get(pair)) is not None:
-                ax.plot([block, block], [-0.85, 0], color=colour, lw=0.8)
+                ax.plot([block, block], [-0.78, 0], color=colour, lw=0.8)
                 side = "left" if block < len(rows) / 3 else "right" if block > 2 * len(rows) / 3 else "center"
-                ax.text(block, -0.94, f"part at block {block}", size=8.5, ha=side, va="center")
+                ax.text(block, -0.88, f"part at block {block}", size=8.5, ha=side, va="center")
         fig.legend(
             [Line2D([], [], color=theme.INK, lw=2.2), Line2D([], [], color=theme.MUTED, lw=1.1, linestyle="--")],
             ["Effects from the mean of all conditions", "Effects from the placebos, with 95% interval"],
@@ -109,10 +110,9 @@ def cosine_matrix(view: View) -> None:
     cosines = np.array(view.summary["residual"]["cosine"][-1], float)[np.ix_(order, order)]
     n = len(order)
     side = float(np.clip(0.135 * n, 5, 0.11 * _MOST_NAMED))
+    size = (side + 3.7, side + 0.4 + 0.06 * max(map(theme.columns, view.names.values())))
     note = f"Cosine of mean effects at the last block. {_CENTRED}"
-    with view.figure(
-        "cosine_matrix", "Which wordings push the model the same way", (side + 3.7, side + 1.2), note
-    ) as fig:
+    with view.figure("cosine_matrix", "Which wordings push the model the same way", size, note) as fig:
         ax = fig.subplots()
         image = ax.imshow(cosines, cmap=theme.DIVERGING.with_extremes(bad=theme.FAINT), vmin=-1, vmax=1, aspect="auto")
         image.set_interpolation("none")
@@ -125,9 +125,9 @@ def cosine_matrix(view: View) -> None:
             return
         ends = np.cumsum([len(members) for members in view.clusters.values()])
         middles = (np.r_[0, ends[:-1]] + ends - 1) / 2
-        size = min(9.5, 60 * side / n)
-        ax.set_yticks(range(n), [theme.label(view.wording[style["id"]], 42) for style in styles], size=size)
-        ax.set_xticks(middles, [theme.label(name, 20) for name in view.clusters], size=size, rotation=90)
+        type_size = min(9.5, 60 * side / n)
+        ax.set_yticks(range(n), [view.short[style["id"]] for style in styles], size=type_size)
+        ax.set_xticks(middles, list(view.names.values()), size=type_size, rotation=90)
         ax.tick_params(length=0, pad=15)
         for lines in (ax.hlines, ax.vlines):
             lines(ends[:-1] - 0.5, -0.5, n - 0.5, color="white", lw=1.2 if n < 60 else 0.4)
@@ -135,7 +135,7 @@ def cosine_matrix(view: View) -> None:
         for (cluster, members), end, middle in zip(view.clusters.items(), ends, middles, strict=True):
             x, y = [beside] * len(members) + [middle], [*range(end - len(members), end), n - 1 - beside]
             points = view.looks[cluster].points
-            ax.plot(x, y, **points | {"ms": points["ms"] * size / 9.5}, clip_on=False, in_layout=False)
+            ax.plot(x, y, **points | {"ms": points["ms"] * type_size / 9.5}, clip_on=False, in_layout=False)
         if n <= 14:
             for row, across in np.argwhere(np.isfinite(cosines)):
                 value = cosines[row, across]
@@ -161,9 +161,11 @@ def wording_map(view: View) -> None:
         ax.spines[:].set(visible=True, color=theme.FAINT)
         _legend(fig, view)
         points = np.array([(row["x"], row["y"]) for row in named + [row for row in rows if row not in named]])
-        marks.label_points(
-            ax, points, [theme.label(view.wording[row["style"]], 40) for row in named], 9 if len(rows) < 20 else 8
-        )
+        marks.label_points(ax, points, [view.short[row["style"]] for row in named], 9 if len(rows) < 20 else 8)
+
+
+def _across(panels: int) -> int:
+    return 2 if panels == 4 else min(panels, 3)
 
 
 def _cloud(ax: Axes, view: View, rows: Table, coordinates: str) -> None:
@@ -175,6 +177,6 @@ def _cloud(ax: Axes, view: View, rows: Table, coordinates: str) -> None:
         ax.plot(*(column(means, key) for key in coordinates), **look.points, zorder=4 if cluster == "none" else 3)
 
 
-def _legend(fig: Any, view: View) -> None:
+def _legend(fig: Figure, view: View) -> None:
     if len(view.looks) <= _MOST_IN_LEGEND:
-        theme.legend(fig, view.looks)
+        theme.legend(fig, view.key(view.clusters))

@@ -17,15 +17,12 @@ from stylescope.text.stylometrics import METRICS
 _LENGTHS = ("words", "sentences", "n_tokens")  # of a reply that was cut off, these are only lower bounds
 _CHANGES = {
     "flesch": ("Reading ease", "Flesch points"),
-    "polysyllable_share": ("Long words", "share with 3+ syllables"),
+    "polysyllable_share": ("3+ syllables", "share of words"),
     "commas_per_100_words": ("Commas", "per 100 words"),
     "guiraud": ("Vocabulary", "Guiraud's index"),
     "longer": ("Longer replies", "net share of tasks"),
 }
-_CURVES = (
-    "Each curve is the share of replies at or below a value. A reply that was cut off has no known length, so "
-    "length curves end at the share that finished."
-)
+_CURVES = "Each curve is the share of replies at or below a value. Length curves end at the share that finished."
 
 
 def text_changes(view: View, level: str, labels: Mapping[str, str]) -> None:
@@ -40,7 +37,7 @@ def text_changes(view: View, level: str, labels: Mapping[str, str]) -> None:
     size = (10, 1.15 + 0.27 * len(labels))
     with view.figure("text_changes", "What the style prompts do to the text", size, note, replies=True) as fig:
         axes = fig.subplots(1, len(_CHANGES), gridspec_kw={"wspace": 0.09})
-        marks.name_rows(axes, list(labels.values()), 28)
+        marks.name_rows(axes, list(labels.values()))
         for ax, (measure, (title, unit)) in zip(axes, _CHANGES.items(), strict=True):
             for row in select(rows, measure=measure):
                 y = list(labels).index(row["name"])
@@ -53,7 +50,9 @@ def text_changes(view: View, level: str, labels: Mapping[str, str]) -> None:
 
 
 def cluster_text_changes(view: View) -> None:
-    text_changes(view, "cluster", {name: name for name in view.strongest(MOST_ROWS) if name not in CONTROLS})
+    text_changes(
+        view, "cluster", {name: view.names[name] for name in view.strongest(MOST_ROWS) if name not in CONTROLS}
+    )
 
 
 def stylometrics(view: View) -> None:
@@ -63,7 +62,7 @@ def stylometrics(view: View) -> None:
         return
     title = "How the replies read, by cluster of style prompts"
     with view.figure("stylometrics", title, (10, 8.4), _CURVES + view.left_out(shown), replies=True) as fig:
-        _distributions(fig, replies, {name: view.looks[name] for name in replies})
+        _distributions(fig, {view.names[name]: rows for name, rows in replies.items()}, view.key(replies))
 
 
 def stylometrics_by_category(view: View) -> None:
@@ -73,7 +72,7 @@ def stylometrics_by_category(view: View) -> None:
     replies = {name: found[name] for name in [name for name in categories if name in found][: len(theme.COLOURS)]}
     if len(replies) < 2:
         return
-    title = f"How the replies to “{theme.label(focus)}” read, by kind of task"
+    title = f"How the replies to “{view.names[focus]}” read, by kind of task"
     note = _CURVES + f" {len(replies)} of {len(categories)} kinds are shown." * (len(replies) < len(categories))
     with view.figure("stylometrics_by_category", title, (10, 8.1), note, replies=True) as fig:
         _distributions(fig, replies, theme.shades(list(replies)))
@@ -98,7 +97,9 @@ def _cumulative(rows: Table, key: str) -> tuple[np.ndarray, np.ndarray]:
     known = np.isfinite(values)
     finished = known & (column(rows, "truncated") == 0) if key in _LENGTHS else known
     steps, counts = np.unique(values[finished], return_counts=True)
-    return steps, np.cumsum(counts) / max(known.sum(), 1)
+    shares = np.cumsum(counts) / max(known.sum(), 1)
+    visible = np.diff(np.floor(300 * shares), prepend=-1) > 0  # finer steps than a pixel only swell the SVG
+    return steps[visible], shares[visible]
 
 
 def _curves(

@@ -26,6 +26,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.colors import LinearSegmentedColormap, to_hex
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.rcsetup import cycler
 
 from stylescope.cli.output import printable
 from stylescope.store import atomic
@@ -39,7 +40,7 @@ COLOURS = [
 DIVERGING = LinearSegmentedColormap.from_list("diverging", ["#2166ac", "#92c5de", "#f9f9f9", "#f4a582", "#b2182b"])
 SEQUENTIAL = LinearSegmentedColormap.from_list("sequential", ["#f9f9f9", "#92c5de", "#2166ac"])
 _MARKERS = "os^Dv*P<p>"
-_DASHES = ("-", (0, (5, 1.5)), (0, (6, 1.5, 1.5, 1.5)), (0, (2.5, 1.2)))
+_DASHES = ("-", (0, (5, 1.5)), (0, (6, 1.5, 1.5, 1.5)), (0, (2.5, 1.2)), (0, (10, 2)), (0, (4, 1.2, 1, 1.2, 1, 1.2)))
 
 # Families that macOS, Windows and Linux ship for the scripts that matplotlib's own font lacks.
 _OTHER_SCRIPTS = (
@@ -59,7 +60,7 @@ _STYLE: dict[Any, Any] = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.axisbelow": True,
-    "axes.prop_cycle": matplotlib.rcsetup.cycler(color=COLOURS),
+    "axes.prop_cycle": cycler(color=COLOURS),
     "grid.color": FAINT,
     **{f"{axis}tick.{key}": value for axis in "xy" for key, value in (("color", "#b4bac2"), ("labelcolor", INK))},
     "xtick.labelsize": 9,
@@ -104,9 +105,9 @@ def looks(names: Iterable[str]) -> dict[str, Look]:
 
 def shades(names: Sequence[str]) -> dict[str, Look]:
     """Looks from one dark-to-light ramp, for a second grouping that must not be taken for the first."""
-    ramp = matplotlib.colormaps["cividis"]
+    ramp = matplotlib.colormaps["plasma"]
     return {
-        name: replace(look, colour=to_hex(ramp(0.88 * i / max(1, len(names) - 1))))
+        name: replace(look, colour=to_hex(ramp(0.85 * i / max(1, len(names) - 1))))
         for i, (name, look) in enumerate(looks(names).items())
     }
 
@@ -172,16 +173,16 @@ def settle(fig: Figure) -> None:
 
 def legend(fig: Figure, named: Mapping[str, Look], lines: bool = False) -> None:
     """A key under the figure, of markers or of lines, in as many columns as fit."""
-    names = [label(name, 28) for name in named]
+    names = [label(name, 32) for name in named]
     handles = [Line2D([], [], **(look.line if lines else look.points)) for look in named.values()]
-    entry = 0.078 * max(map(columns, names)) + (0.6 if lines else 0.4)  # inches
+    entry = 0.078 * max(map(columns, names)) + (0.68 if lines else 0.4)  # inches
     rows = -(-len(names) // max(1, int(fig.get_figwidth() / entry)))
     fig.legend(
         handles,
         names,
         loc="outside lower center",
         ncols=-(-len(names) // rows),
-        handlelength=2.6 if lines else 1,
+        handlelength=3 if lines else 1,
         handletextpad=0.5,
         columnspacing=1.3,
     )

@@ -1,4 +1,5 @@
 import logging
+from xml.etree import ElementTree
 
 import pytest
 from browser import AWKWARD
@@ -41,13 +42,15 @@ def test_file_names_are_plain_and_distinct(texts):
 
 @pytest.mark.filterwarnings("error")
 def test_any_text_is_drawn_as_text_inside_the_figure(tmp_path, caplog):
-    texts = [AWKWARD, r"$\nonsense{$", "_first", "हिन्दी ไทย مرحبا 한국어", "简洁" * 60]
+    texts = [AWKWARD, r"$\nonsense{$", "_first --> \uffff", "हिन्दी ไทย مرحبا 한국어", "简洁" * 60]
     with caplog.at_level(logging.WARNING), theme.figure(tmp_path, "../up", " ".join(texts), note=texts[-1]) as fig:
         fig.subplots().set_xlabel(theme.label(texts[1]))
         theme.legend(fig, theme.looks(texts))
     assert not caplog.records
     assert sorted(path.suffix for path in (tmp_path / "figures").iterdir()) == [".png", ".svg"]
-    assert "_first" in [text.get_text() for text in fig.legends[0].get_texts()]
+    assert fig.legends[0].get_texts()[2].get_text().startswith("_first")
+    svg = ElementTree.parse(theme.figure_path(tmp_path, "../up", "svg"))
+    assert svg.find(".//*[@id='markup']") is None
     for text in [*fig.texts, *fig.legends[0].findobj(Text)]:
         assert all(fig.bbox.contains(*corner) for corner in text.get_window_extent().get_points())
 
