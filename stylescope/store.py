@@ -1,8 +1,8 @@
 """Run folders: a manifest that pins the settings, and keyed rows saved in atomic, checksummed parts.
 
-    with RunFolder.start(out, "sweep", {**model.identity, "max_new_tokens": 128}) as run:
-        cells = run.fill("cells", keys, compute, batch_size=256)  # computes only the keys that are missing
-    cells = RunFolder.open(out, "sweep").rows("cells")            # later, with no model
+with RunFolder.start(out, "sweep", {**model.identity, "max_new_tokens": 128}) as run:
+    cells = run.fill("cells", keys, compute, batch_size=256)  # computes only the keys that are missing
+cells = RunFolder.open(out, "sweep").rows("cells")            # later, with no model
 """
 
 import hashlib
@@ -64,7 +64,8 @@ def read_json(path: Path) -> Any:
 def plain(value: Any) -> Any:
     """NumPy values as Python ones, with None for NaN and infinity."""
     if isinstance(value, np.ndarray | np.generic):
-        return (np.where(np.isfinite(value), value.astype(object), None) if value.dtype.kind == "f" else value).tolist()  # type: ignore[call-overload]
+        array = np.asarray(value)
+        return (np.where(np.isfinite(array), array, np.array(None)) if array.dtype.kind == "f" else array).tolist()
     if isinstance(value, Mapping):
         return {key: plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

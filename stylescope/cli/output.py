@@ -35,5 +35,7 @@ def finish(result: "Result", as_json: bool = False) -> None:
         say_json(result.summary)
     else:
         say("\n".join(result.summary["findings"]))
+        for note in result.summary.get("notes", []):
+            say(f"Note: {note}")
     if result.folder and launch.is_main():
         say(f"\nReport: {write_report(result.folder)}", err=as_json)

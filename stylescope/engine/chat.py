@@ -9,6 +9,7 @@ from typing import Any
 from stylescope.errors import StylescopeError
 
 _DATE = datetime(2024, 7, 26)  # what Llama's templates fall back to
+_TODAY = re.compile(r"""strftime_now\(\s*(["'])(.*?)\1\s*\)""")
 _USER, _REPLY = "STYLESCOPE-USER", "STYLESCOPE-REPLY"
 _THINKING = re.compile(r"\A.*</think>\s*|<think>.*", re.DOTALL)
 
@@ -16,6 +17,7 @@ _THINKING = re.compile(r"\A.*</think>\s*|<think>.*", re.DOTALL)
 class Chat:
     def __init__(self, tokenizer: Any, stop_tokens: Sequence[int] = ()) -> None:
         self.tokenizer = tokenizer
+        self._template = _TODAY.sub(lambda call: repr(_DATE.strftime(call[2])), tokenizer.get_chat_template())
         question = {"role": "user", "content": f"\t{_USER}\t"}
         head, tail = self._render([question], add_generation_prompt=True).split(_USER)
         self._trims = not head.endswith("\t")
@@ -24,11 +26,10 @@ class Chat:
             self.tail += "\n</think>\n\n"
 
         added = tokenizer.added_tokens_decoder
-        template = tokenizer.get_chat_template()
         markers = {
             index: token.content
             for index, token in added.items()
-            if token.special or (token.content.startswith("<") and token.content in template)
+            if token.special or (token.content.startswith("<") and token.content in self._template)
         }
         # A marker's first character, encoded apart from the rest, keeps the tokenizer from recognising it.
         halves = self._ids([half for text in markers.values() for half in (text[:1], text[1:])])
@@ -78,7 +79,7 @@ class Chat:
             tokenize=False,
             add_generation_prompt=add_generation_prompt,
             enable_thinking=False,
-            strftime_now=_DATE.strftime,
+            chat_template=self._template,
         )
 
     def _ids(self, texts: Sequence[str]) -> list[list[int]]:

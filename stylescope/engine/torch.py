@@ -1,6 +1,7 @@
 """The PyTorch backend: transformers' own blocks, on CUDA or the CPU."""
 
 import gc
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,14 +11,13 @@ import numpy as np
 import psutil
 import torch
 import transformers
+from torch import Tensor
 from torch.nn import functional
 
 from stylescope import launch
 from stylescope.engine.architecture import Architecture
 from stylescope.engine.cache import BlockState, Step
-from stylescope.engine.torch_layers import GatedMLP, InputNorm, Linear
-
-Tensor = torch.Tensor
+from stylescope.engine.torch_layers import GatedMLP, InputNorm, Linear, join_projections
 
 
 class Backend:
@@ -50,15 +50,18 @@ class Backend:
         if missing := loading["missing_keys"]:  # transformers would fill them with random numbers
             raise ValueError(f"the weights lack {min(missing)}")
         decoder = model.get_decoder().requires_grad_(False)
-        self._head = Linear(model.get_output_embeddings().to(self._device), also_float32=True)
+        self._head = Linear(model.get_output_embeddings().to(self._device).weight, None, also_float32=True)
         decoder.to(self._device)
         self._embedding, self._rotary = decoder.embed_tokens.weight, decoder.rotary_emb
         self._norm, self._blocks = InputNorm(decoder.norm), list(decoder.layers)
         for index, block in enumerate(self._blocks):
+            also_float32 = self.architecture.needs_float32(index)
+            if not self.architecture.is_recurrent(index):
+                join_projections(block.self_attn, also_float32)
             for module in list(block.modules()):
                 for name, child in module.named_children():
                     if isinstance(child, torch.nn.Linear):
-                        setattr(module, name, Linear(child, also_float32=self.architecture.needs_float32(index)))
+                        setattr(module, name, Linear(child.weight, child.bias, also_float32))
                     elif isinstance(child, torch.nn.Conv1d):
                         child.float()
             for name in self.architecture.input_norms:
@@ -87,9 +90,9 @@ class Backend:
         return array.cpu().numpy()
 
     def zeros(self, shape: tuple[int, ...], dtype: Any) -> Tensor:
-        if self.device == "cuda":
+        if self.device == "cuda" or math.prod(shape) * dtype.itemsize < 2**22:
             return torch.zeros(shape, dtype=dtype, device=self._device)
-        # NumPy asks the system for huge pages, already zeroed, which spares a cache most of its page faults.
+        # From this size NumPy asks for huge pages, already zeroed, which spares a cache most of its page faults.
         return torch.from_numpy(np.zeros(shape, f"i{dtype.itemsize}")).view(dtype)
 
     def argmax(self, array: Tensor) -> Tensor:
@@ -131,9 +134,13 @@ class Backend:
 
     def _bias(self, step: Step, index: int, state: BlockState, dtype: Any) -> Tensor:
         """[B or 1, 1, 1, L, columns], to add to the scores."""
-        # oneDNN copies a slice before it multiplies, so once most of the cache is in use it is cheaper to read it all.
-        whole = _by_matmul(self.device == "cpu", dtype, step.width) and step.end > 0.6 * state.columns
-        mask = step.mask(self.architecture.window(index), state.columns if whole else step.end)
+        columns = step.end
+        if _by_matmul(self.device == "cpu", dtype, step.width):
+            # oneDNN compiles a kernel for each shape and copies a slice, so it is given few shapes, and the whole
+            # cache once most of it is in use.
+            columns = -(-columns // 16) * 16
+            columns = columns if columns < 0.6 * state.columns else state.columns
+        mask = step.mask(self.architecture.window(index), columns)
         return self.zeros(mask.shape, dtype).masked_fill_(~mask, -torch.inf)[:, None]
 
 
@@ -167,7 +174,8 @@ class _Recurrence:
 
     def __init__(self, state: BlockState, rows: int) -> None:
         self.state = state
-        self.tail, self.memory = [array[:rows] for array in state.arrays] or (None, None)
+        kept: list[Any] = [array[:rows] for array in state.arrays] or [None, None]
+        self.tail, self.memory = kept
 
     def get_recurrent_state(self, block: int, state_idx: int) -> Tensor | None:
         return self.memory

@@ -1,11 +1,11 @@
-"""Stand-ins for three of a transformers block's parts: the same sums, in either precision, with less work between."""
+"""Stand-ins for parts of a transformers block: the same sums, in either precision, with less work between."""
 
 from typing import Any
 
 import torch
+from torch import Tensor
 from torch.nn import functional
 
-Tensor = torch.Tensor
 _ONEDNN = torch.ops.mkldnn
 _UPCAST_ROWS = 16384  # of a weight at a time: a whole unembedding in float32 would take gigabytes
 
@@ -13,9 +13,9 @@ _UPCAST_ROWS = 16384  # of a weight at a time: a whole unembedding in float32 wo
 class Linear(torch.nn.Module):
     """Computes in its input's precision. On an x86 CPU, the weight is laid out for oneDNN once, not at every call."""
 
-    def __init__(self, linear: Any, also_float32: bool) -> None:
+    def __init__(self, weight: Tensor, bias: Tensor | None, also_float32: bool) -> None:
         super().__init__()
-        weight, self.bias = linear.weight.detach(), None if linear.bias is None else linear.bias.detach()
+        weight, self.bias = weight.detach(), None if bias is None else bias.detach()
         self.onednn = (
             weight.is_cpu
             and torch.backends.cpu.get_cpu_capability().startswith("AVX")
@@ -23,7 +23,7 @@ class Linear(torch.nn.Module):
             and (weight.dtype == torch.float32 or _ONEDNN._is_mkldnn_bf16_supported())
         )
         self.weight = _ONEDNN._reorder_linear_weight(weight, 256) if self.onednn else weight
-        self.plain = weight if also_float32 and weight.dtype != torch.float32 else None
+        self.plain: Tensor = weight if also_float32 and weight.dtype != torch.float32 else None
 
     def forward(self, x: Tensor, activation: tuple[str, str] = ("none", ""), times: Tensor | None = None) -> Tensor:
         """`activation` and `times` are for oneDNN, which applies them while the result is still in registers."""
@@ -46,6 +46,23 @@ class Linear(torch.nn.Module):
         if times is not None:
             return _ONEDNN._linear_pointwise.binary(x, times, weight, bias, "mul")
         return _ONEDNN._linear_pointwise.default(x, weight, bias, activation[0], [], activation[1])
+
+
+def join_projections(attention: Any, also_float32: bool) -> None:
+    """Make queries, keys and values in one matmul, when the block asks for the first of them."""
+    parts = attention.q_proj, attention.k_proj, attention.v_proj
+    bias = None if parts[0].bias is None else torch.cat([part.bias for part in parts])
+    joined = Linear(torch.cat([part.weight for part in parts]), bias, also_float32)
+    sizes = [part.out_features for part in parts]
+    waiting: list[Tensor] = []
+
+    def queries(x: Tensor) -> Tensor:
+        waiting[:] = joined(x).split_with_sizes(sizes, -1)
+        return waiting.pop(0)
+
+    del attention.q_proj, attention.k_proj, attention.v_proj
+    attention.q_proj = queries
+    attention.k_proj = attention.v_proj = lambda x: waiting.pop(0)
 
 
 class GatedMLP(torch.nn.Module):
