@@ -5,7 +5,7 @@
     python experiments/benchmark.py --random qwen2.5-1.5b   # random weights at a real model's shape
 
 The peer runs at each of several batch sizes and keeps its best time. stylescope runs once, at its defaults, before
-the peer, so the cost of meeting new shapes is in its time. Loading and a short warm-up on other tokens are outside both.
+the peer. Loading, and a short warm-up on other tokens, are outside both times.
 """
 
 import gc
