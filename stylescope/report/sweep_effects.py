@@ -1,21 +1,24 @@
 """How strong and how consistent the effects are, and what the logit lens reads in them."""
 
+import re
+
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from stylescope.report import marks, theme
 from stylescope.report.marks import column, grouped, select
-from stylescope.report.sweep_view import View
+from stylescope.report.sweep_view import View, captions
 from stylescope.results import Table
 
 MOST_ROWS = 40
 _SPACES = {"residual": "Residual stream, last block", "logits": "First-token logits"}
+_WHITE_SPACE = {" ": "␣", "\n": "↵", "\t": "⇥"}
 _RHO = "Consistency ρ is 1 if every task is pushed the same way and as far, and 0 if the pushes cancel."
 
 
 def token(text: str) -> str:
     """A token with its white space made visible."""
-    return text.translate({ord(" "): "␣", ord("\n"): "↵", ord("\r"): "↵", ord("\t"): "⇥"}) or "∅"
+    return re.sub(r"\s", lambda space: _WHITE_SPACE.get(space[0], ascii(space[0])[1:-1]), text) or "∅"
 
 
 def strength(view: View, rows: Table) -> None:
@@ -49,10 +52,8 @@ def consistency(view: View) -> None:
 
 def consistency_by_category(view: View) -> None:
     focus = view.summary["focus_cluster"]
-    names = {
-        row["name"]: f"{theme.label(row['name'], 24)} ({row['n_tasks']})"
-        for row in view.summary["categories"][:MOST_ROWS]
-    }
+    counts = {row["name"]: row["n_tasks"] for row in view.summary["categories"][:MOST_ROWS]}
+    names = {name: f"{cut} ({counts[name]})" for name, cut in captions({name: name for name in counts}, 24).items()}
     rows = [row for row in select(view.tables["consistency"], level="cluster", name=focus) if row["category"] in names]
     if len(names) < 2 or not rows:
         return

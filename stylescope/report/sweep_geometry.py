@@ -179,4 +179,4 @@ def _cloud(ax: Axes, view: View, rows: Table, coordinates: str) -> None:
 
 def _legend(fig: Figure, view: View) -> None:
     if len(view.looks) <= _MOST_IN_LEGEND:
-        theme.legend(fig, view.key(view.clusters))
+        theme.legend(fig, view.looks, shown_as=view.names)

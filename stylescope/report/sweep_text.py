@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from stylescope.report import marks, theme
 from stylescope.report.marks import column, grouped, select
 from stylescope.report.sweep_effects import MOST_ROWS
-from stylescope.report.sweep_view import CONTROLS, View
+from stylescope.report.sweep_view import CONTROLS, View, captions
 from stylescope.results import Table
 from stylescope.text.stylometrics import METRICS
 
@@ -47,6 +47,7 @@ def text_changes(view: View, level: str, labels: Mapping[str, str]) -> None:
             if "share" in unit:
                 ax.xaxis.set_major_formatter(lambda share, _: f"{100 * share:zg}%".replace("-", "−"))
             ax.set(title=title, xlabel=unit)
+            ax.tick_params(axis="x", labelsize=8)
 
 
 def cluster_text_changes(view: View) -> None:
@@ -62,7 +63,7 @@ def stylometrics(view: View) -> None:
         return
     title = "How the replies read, by cluster of style prompts"
     with view.figure("stylometrics", title, (10, 8.4), _CURVES + view.left_out(shown), replies=True) as fig:
-        _distributions(fig, {view.names[name]: rows for name, rows in replies.items()}, view.key(replies))
+        _distributions(fig, replies, {name: view.looks[name] for name in replies}, view.names)
 
 
 def stylometrics_by_category(view: View) -> None:
@@ -75,10 +76,12 @@ def stylometrics_by_category(view: View) -> None:
     title = f"How the replies to “{view.names[focus]}” read, by kind of task"
     note = _CURVES + f" {len(replies)} of {len(categories)} kinds are shown." * (len(replies) < len(categories))
     with view.figure("stylometrics_by_category", title, (10, 8.1), note, replies=True) as fig:
-        _distributions(fig, replies, theme.shades(list(replies)))
+        _distributions(fig, replies, theme.shades(list(replies)), captions({name: name for name in replies}, 32))
 
 
-def _distributions(fig: Figure, replies: Mapping[str, Table], looks: Mapping[str, theme.Look]) -> None:
+def _distributions(
+    fig: Figure, replies: Mapping[str, Table], looks: Mapping[str, theme.Look], names: Mapping[str, str]
+) -> None:
     titles = {metric.key: (metric.label, metric.unit) for metric in METRICS} | {"n_tokens": ("Reply length", "tokens")}
     for place, (ax, key) in enumerate(zip(marks.panels(fig, len(titles), 3), titles, strict=True)):
         curves = {
@@ -89,7 +92,7 @@ def _distributions(fig: Figure, replies: Mapping[str, Table], looks: Mapping[str
         ax.yaxis.set_major_formatter(PercentFormatter(1))
         ax.tick_params(labelleft=place % 3 == 0)
         ax.grid(axis="y")
-    theme.legend(fig, looks, lines=True)
+    theme.legend(fig, looks, lines=True, shown_as=names)
 
 
 def _cumulative(rows: Table, key: str) -> tuple[np.ndarray, np.ndarray]:

@@ -22,9 +22,9 @@ class View:
         self.clusters = grouped(styles, "cluster")
         self.looks = theme.looks(self.clusters)
         self.wording = {style["id"]: style["text"] or "(no style prompt)" for style in styles}
-        self.short = _captions(self.wording, 42)
+        self.short = captions(self.wording, 42)
         # A wording that came with no cluster is one of its own, and its words name it better than its id.
-        self.names = _captions({name: self._own_words(name) for name in self.clusters}, 32)
+        self.names = captions({name: self._own_words(name) for name in self.clusters}, 32)
         self.model = Path(self.summary["model"]).name  # a figure that is pasted elsewhere shows no one's folders
         self.drawn: set[str] = set()
 
@@ -36,9 +36,6 @@ class View:
         n = self.summary["n_reply_tasks" if replies else "n_tasks"]
         source = f"{theme.label(self.model, 60)}, {n:,} task{'s' * (n != 1)}."
         return theme.figure(self.folder, name, title, size, f"{note}\n{source}")
-
-    def key(self, clusters: Iterable[str]) -> dict[str, theme.Look]:
-        return {self.names[cluster]: self.looks[cluster] for cluster in clusters}
 
     def remove_undrawn(self, names: Iterable[str]) -> None:
         """An earlier report in this folder may have drawn figures that no longer describe the run."""
@@ -63,8 +60,15 @@ class View:
         return first["text"] if first["id"] == cluster and first["text"] and not others else cluster
 
 
-def _captions(texts: dict[str, str], width: int) -> dict[str, str]:
+def captions(texts: dict[str, str], width: int) -> dict[str, str]:
     """Each text cut to the width, or its id where that would read like another, as long variants of one prompt do."""
     cut = {name: theme.label(text, width) for name, text in texts.items()}
     count = Counter(cut.values())
-    return {name: text if count[text] == 1 else theme.label(name, width) for name, text in cut.items()}
+    return {name: text if count[text] == 1 else _with_its_end(name, width) for name, text in cut.items()}
+
+
+def _with_its_end(name: str, width: int) -> str:
+    if theme.columns(name) <= width:
+        return theme.label(name, width)
+    end = theme.label(name[-5:], width // 2)
+    return theme.label(name, width - theme.columns(end)) + end

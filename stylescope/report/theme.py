@@ -171,9 +171,11 @@ def settle(fig: Figure) -> None:
         fig.set_layout_engine(None)
 
 
-def legend(fig: Figure, named: Mapping[str, Look], lines: bool = False) -> None:
+def legend(
+    fig: Figure, named: Mapping[str, Look], lines: bool = False, shown_as: Mapping[str, str] | None = None
+) -> None:
     """A key under the figure, of markers or of lines, in as many columns as fit."""
-    names = [label(name, 32) for name in named]
+    names = [shown_as[name] if shown_as else label(name, 32) for name in named]
     handles = [Line2D([], [], **(look.line if lines else look.points)) for look in named.values()]
     entry = 0.078 * max(map(columns, names)) + (0.68 if lines else 0.4)  # inches
     rows = -(-len(names) // max(1, int(fig.get_figwidth() / entry)))
