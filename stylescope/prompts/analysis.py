@@ -15,7 +15,7 @@ from stylescope.prompts.gram import Gram, centre
 from stylescope.prompts.logits import logit_grams
 from stylescope.prompts.saved import Cells
 from stylescope.prompts.text_effects import MEASURES
-from stylescope.prompts.verdicts import MIN_TASKS, THRESHOLDS
+from stylescope.prompts.verdicts import MIN_TASKS, thresholds
 from stylescope.results import Result, Table, save_result
 from stylescope.stats import Interval
 from stylescope.store import atomic
@@ -95,7 +95,7 @@ def describe_run(cells: Cells, sheet: DataSheet) -> dict[str, Any]:
         "max_new_tokens": cells.cap,
         "notes": _notes(cells, sheet.text.tables["replies"]),
         "measures": [{"key": metric.key, "label": metric.label, "unit": metric.unit} for metric in MEASURES],
-        "thresholds": THRESHOLDS,
+        "thresholds": thresholds(len(cells.design.placebos)),
     }
 
 

@@ -19,6 +19,7 @@ from stylescope.prompts.placebo import Effects
 from stylescope.prompts.saved import Cells
 from stylescope.prompts.verdicts import ENOUGH, Verdict, unsettled
 from stylescope.results import Result, save_result
+from stylescope.stats import Interval
 
 if TYPE_CHECKING:
     from stylescope.engine.model import Model
@@ -89,16 +90,6 @@ def analyse_compare(cells: Cells) -> Result:
     cosine = sheet.cosine.at(_FIRST, _SECOND) if two else MISSING
     both = _need_for_both(sheet) if two else None
 
-    findings = [_headline(sheet, verdict, two)]
-    if two and verdict.name != "no_effect":
-        findings.append(f"Cosine {cosine.text()}, against {len(design.placebos)} placebos on {sheet.n_tasks} tasks.")
-    for style in shown:
-        name = "Together" if style == _BOTH else quoted(design.styles[style].text)
-        strength = f"{sheet.strength.at(style).text('.1f')} times a placebo"
-        findings.append(f"{name}: {strength}. Text: {sheet.text.changes(style)}.")
-    if both:
-        findings.append(f"Do you need both? {both['sentence']}")
-
     summary = describe_run(cells, sheet) | {
         "verdict": None if verdict.name == "effect" else verdict.name,
         "cosine": cosine._asdict(),
@@ -106,7 +97,7 @@ def analyse_compare(cells: Cells) -> Result:
         "both": both,
         "wordings": [sheet.row(style) for style in shown],
         "block": last_block,
-        "findings": findings,
+        "findings": [_headline(sheet, verdict, two), *_details(sheet, shown, cosine, both)],
     }
     tables = {
         "wordings": summary["wordings"],
@@ -150,10 +141,22 @@ def _headline(sheet: DataSheet, verdict: Verdict, two: bool) -> str:
     return _MEANINGS[verdict.name]
 
 
+def _details(sheet: DataSheet, shown: list[int], cosine: Interval, both: dict[str, Any] | None) -> list[str]:
+    lines = []
+    if np.isfinite(cosine).all():
+        lines.append(f"Cosine {cosine.text()}, against {len(sheet.design.placebos)} placebos on {sheet.n_tasks} tasks.")
+    for style in shown:
+        name = "Together" if style == _BOTH else quoted(sheet.design.styles[style].text)
+        if np.isfinite(strength := sheet.strength.at(style)).all():
+            lines.append(f"{name}: {strength.text('.1f')} times a placebo. Text: {sheet.text.changes(style)}.")
+    return lines + ([f"Do you need both? {both['sentence']}"] if both else [])
+
+
 def _what_would_settle(verdict: Verdict, n_tasks: int) -> str:
     if verdict.more_tasks is None:
         return "the effects are too faint to measure on these tasks."
-    return f"about {verdict.more_tasks:,} more tasks would settle it ({n_tasks + verdict.more_tasks:,} in all; see --limit and --tasks)."
+    in_all = n_tasks + verdict.more_tasks
+    return f"about {verdict.more_tasks:,} more tasks would settle it ({in_all:,} in all; see --limit and --tasks)."
 
 
 def _need_for_both(sheet: DataSheet) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from stylescope.prompts.logits import lens
 from stylescope.prompts.placebo import Effects, against, category_shares
 from stylescope.prompts.saved import Cells
 from stylescope.prompts.text_effects import TextEffects
-from stylescope.prompts.verdicts import EFFECT, MIN_TASKS, Verdict, judge_pair
+from stylescope.prompts.verdicts import MIN_TASKS, Verdict, effect_scale, judge_pair
 from stylescope.results import Table
 from stylescope.stats import Interval
 
@@ -46,17 +46,18 @@ class DataSheet:
         for placebo in design.placebos:  # each is measured against the others, as a fresh one would be
             if others := [other for other in design.placebos if other != placebo]:
                 alone = Effects(self.gram, design.weights[[placebo]], others)
-                for whole, part in zip(
-                    self.strength + self.consistency, alone.strength() + alone.gram.rho(), strict=True
-                ):
-                    whole[placebo] = part[0]
+                for bounds, own in zip(self.strength, alone.strength(), strict=True):
+                    bounds[placebo] = own[0]
+                for bounds, own in zip(self.consistency, alone.gram.rho(), strict=True):
+                    bounds[placebo] = own[0]
+        scale = effect_scale(len(design.placebos))
+        self._verdicts = [scale.judge(self.strength.at(group), self.n_tasks) for group in range(len(design.groups))]
 
     def effect(self, group: int) -> Verdict:
-        return EFFECT.judge(self.strength.at(group), self.n_tasks)
+        return self._verdicts[group]
 
     def verdict(self, first: int, second: int) -> Verdict:
-        strengths = self.strength.at(first), self.strength.at(second)
-        return judge_pair(self.cosine.at(first, second), *strengths, self.n_tasks)
+        return judge_pair(self.cosine.at(first, second), [self.effect(first), self.effect(second)], self.n_tasks)
 
     def row(self, style: int) -> dict[str, Any]:
         wording = self.design.styles[style]
@@ -90,12 +91,11 @@ class DataSheet:
         others = [other for other in active if styles[other].text != styles[style].text and np.isfinite(cosines[other])]
         columns: dict[str, Any] = {}
         for name, pick in (("nearest", max), ("farthest", min)):
+            columns |= {name: None, **MISSING.columns(f"{name}_cosine"), f"{name}_verdict": None}
             if style in active and others:
                 other = pick(others, key=cosines.__getitem__)
-                found = styles[other].id, self.cosine.at(style, other), self.verdict(style, other).name
-            else:
-                found = None, MISSING, None  # type: ignore[assignment]
-            columns |= {name: found[0]} | found[1].columns(f"{name}_cosine") | {f"{name}_verdict": found[2]}
+                columns |= {name: styles[other].id, f"{name}_verdict": self.verdict(style, other).name}
+                columns |= self.cosine.at(style, other).columns(f"{name}_cosine")
         return columns
 
     def category_shares(self, group: int) -> dict[str, Interval]:

@@ -13,7 +13,8 @@ from stylescope.inputs.banks import NONE, PLACEBO
 from stylescope.prompts.gram import MIN_TASKS
 
 MAX_CONDITIONS = 200
-MAX_CELLS = 200_000
+MAX_CELLS = 250_000
+MAX_PRODUCTS = 10_000_000  # tasks x conditions^2: the Gram matrices of one block, held in memory
 ADDED_PLACEBOS = 8
 UNSTYLED = Style(NONE, "", NONE)
 
@@ -45,10 +46,12 @@ class Design:
         # A repeated task is no new evidence, and would pass its noise off as an effect that tasks share.
         first_with = {task.text: task for task in reversed(given)}
         chosen = balanced([task for task in given if first_with[task.text] is task], limit)
-        if len(styles) > MAX_CONDITIONS or len(styles) * len(chosen) > MAX_CELLS:
+        if len(styles) > MAX_CONDITIONS:
+            raise StylescopeError(f"{len(styles)} conditions is past the limit of {MAX_CONDITIONS}; use fewer wordings")
+        if len(chosen) > (most := min(MAX_CELLS // len(styles), MAX_PRODUCTS // len(styles) ** 2)):
             raise StylescopeError(
-                f"{len(styles)} conditions x {len(chosen):,} tasks is past the limit of {MAX_CONDITIONS} conditions "
-                f"and {MAX_CELLS:,} prompts; use fewer wordings, or fewer tasks with --limit"
+                f"{len(chosen):,} tasks is past the limit for {len(styles)} conditions; "
+                f"use --limit {most} or less, or fewer wordings"
             )
         answered = set() if replies == 0 else set(balanced(chosen, replies))
         reply_tasks = [index for index, task in enumerate(chosen) if task in answered]

@@ -55,20 +55,16 @@ def mds(design: Design, cosine: np.ndarray) -> Table:
 
 def cluster_cosines(design: Design, gram: Gram, block: int, focus: str) -> Table:
     """One block's cosines of each pair of opposites, and of two pairs with the placebo for scale."""
-    clusters = design.weights[len(design.styles) :]
-    centred = gram.mix(clusters)
-    plain, corrected = centred.plain_cosine(), centred.cosine()
-    vs_placebo = Effects(gram, clusters, design.placebos).cosine()
     rows = []
     for first, second in dict.fromkeys([*design.opposites, (NONE, PLACEBO), (PLACEBO, focus)]):
-        pair = tuple(list(design.clusters).index(name) for name in (first, second))
         if first != second:
-            names = {"first": first, "second": second, "opposites": (first, second) in design.opposites}
+            weights = design.weights[[design.cluster_group(first), design.cluster_group(second)]]
+            centred = gram.mix(weights)
             rows.append(
-                names
-                | {"block": block, "cosine": plain[pair]}
-                | corrected.at(*pair).columns("corrected")
-                | vs_placebo.at(*pair).columns("vs_placebo")
+                {"first": first, "second": second, "opposites": (first, second) in design.opposites}
+                | {"block": block, "cosine": centred.plain_cosine()[0, 1]}
+                | centred.cosine().at(0, 1).columns("corrected")
+                | Effects(gram, weights, design.placebos).cosine().at(0, 1).columns("vs_placebo")
             )
     return rows
 

@@ -4,11 +4,11 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from stylescope.stats import Interval
 
 MIN_TASKS = 15  # the fewest at which the intervals' coverage is checked
-THRESHOLDS = {"same": 0.8, "overlapping": 0.3, "opposed": -0.3, "effect": 1.5, "enough": 0.75, "holds": 0.5}
 
 
 class Verdict(NamedTuple):
@@ -36,19 +36,27 @@ class Scale(NamedTuple):
         return Verdict(self.names[band]) if needed <= n_tasks else Verdict("undecided", needed - n_tasks)
 
 
-EFFECT = Scale(("no_effect", "effect"), (THRESHOLDS["effect"],), 0.15)
-LIKENESS = Scale(
-    ("opposed", "unrelated", "overlapping", "same"),
-    (THRESHOLDS["opposed"], THRESHOLDS["overlapping"], THRESHOLDS["same"]),
-    0.05,
-)
-ENOUGH = Scale(("short", "enough"), (THRESHOLDS["enough"],), 0.05)
-HOLDS = Scale(("fades", "holds"), (THRESHOLDS["holds"],), 0.05)
+LIKENESS = Scale(("opposed", "unrelated", "overlapping", "same"), (-0.3, 0.3, 0.8), 0.05)  # a cosine
+ENOUGH = Scale(("short", "enough"), (0.75,), 0.05)  # one wording's share of a joint effect
+HOLDS = Scale(("fades", "holds"), (0.5,), 0.05)  # an effect in one category, as a share of its usual size
 
 
-def judge_pair(cosine: Interval, first: Interval, second: Interval, n_tasks: int) -> Verdict:
-    """From two wordings' cosine and their strengths. A direction means nothing until both have an effect."""
-    effects = [EFFECT.judge(strength, n_tasks) for strength in (first, second)]
+def effect_scale(n_placebos: int) -> Scale:
+    """For a strength. The cut is higher with few placebos, which give only a rough idea of their own spread.
+
+    It is the 95th percentile of a fresh placebo's strength if placebos vary along five directions (an F ratio).
+    """
+    cut = math.sqrt(special.fdtri(5, 5 * max(1, n_placebos - 1), 0.95))
+    return Scale(("no_effect", "effect"), (round(cut, 1),), 0.15)
+
+
+def thresholds(n_placebos: int) -> dict[str, float]:
+    cuts = (*LIKENESS.cuts, *effect_scale(n_placebos).cuts, *ENOUGH.cuts, *HOLDS.cuts)
+    return dict(zip(("opposed", "overlapping", "same", "effect", "enough", "holds"), cuts, strict=True))
+
+
+def judge_pair(cosine: Interval, effects: list[Verdict], n_tasks: int) -> Verdict:
+    """From two wordings' cosine and their own verdicts. A direction means nothing until both have an effect."""
     if any(effect.name == "no_effect" for effect in effects):
         return Verdict("no_effect")
     likeness = LIKENESS.judge(cosine, n_tasks)
