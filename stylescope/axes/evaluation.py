@@ -85,7 +85,7 @@ def match_wishes(
         labels = [axis["label"] for axis in axes[prompt]]
         ends = [(axis["label"], axis["opposite"]) for axis in axes[prompt]]
         entangled = [axis["label"] for axis in axes[prompt] if axis["entanglement"] >= ENTANGLED]
-        measures = {
+        measures: dict[str, list[float]] = {
             "precision": [share_matched(labels, own) for own in lists],
             "recall": [share_matched(own, labels) for own in lists],
             "recall_ceiling": [min(1, len(labels) / len(own)) for own in lists],

@@ -111,7 +111,7 @@ def _described(model: "Model", negative: list[str], positive: list[str], words: 
     for question, answer in _DESCRIBE:
         (start,) = model.chat.encode([answer])
         requests += [Request(ids + start) for ids in model.chat.prompts([f'{question}\n\n"{text}"' for text in texts])]
-    logits = model.unembed(np.stack([reply.residuals[-1] for reply in model.generate(requests, 0, capture=True)]))
+    logits = model.unembed(np.array([reply.residuals for reply in model.generate(requests, 0, capture=True)])[:, -1])
     # A word's first token stands for it. Some tokenizers give a leading space a token of its own, unless text precedes.
     lead, *spelt = model.chat.encode(["is", *(f"is {word}" for word in words)])
     first_tokens = [next(token for token in ids[len(lead) :] if model.chat.decode([token]).strip()) for ids in spelt]

@@ -12,8 +12,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from stylescope.cli.output import printable
 from stylescope.errors import StylescopeError
-from stylescope.inputs import read_rows
+from stylescope.inputs import Row, read_rows
 from stylescope.results import Result, Table, write_csv
 from stylescope.store import atomic, content_key
 
@@ -25,11 +26,11 @@ _RATE = "How well does the word describe the text's style, from 1 (not at all) t
 def write_sheets(result: Result) -> None:
     assert result.folder
     wishes = [
-        {"item": item, "question": _WISH, "prompt": prompt, "sliders": ""}
+        {"item": item, "question": _WISH, "prompt": printable(prompt), "sliders": ""}
         for item, prompt in _prompt_items(result.summary).items()
     ]
     ratings = [
-        {"item": item, "question": _RATE, "text": pole["text"], "word": pole["word"], "rating": ""}
+        {"item": item, "question": _RATE, "text": printable(pole["text"]), "word": pole["word"], "rating": ""}
         for item, pole in sorted(_pole_items(result.summary).items())  # ids are hashes, so this shuffles
     ]
     for name, rows in (("wishes", wishes), ("ratings", ratings)):
@@ -101,7 +102,7 @@ def _write_beside(folder: Path, name: str, rows: Table) -> None:
             return
 
 
-def _filled_rows(files: Sequence[Path], answer: str, optional: list[str]) -> Iterator[tuple[Path, Any]]:
+def _filled_rows(files: Sequence[Path], answer: str, optional: list[str]) -> Iterator[tuple[Path, Row]]:
     for file in dict.fromkeys(files):
         rows = read_rows(file, [answer], optional, may_be_empty=[answer], max_rows=MAX_ROWS, max_bytes=MAX_BYTES)
         yield from ((file, row) for row in rows if row[answer])

@@ -21,13 +21,13 @@ def write(result: Result) -> Path:
         if row["seed"] == summary["seed"]:
             samples[row["prompt"]].append(row)
     entries = [(number, entry) for number, entry in enumerate(summary["prompts"], 1) if entry["axes"]]
-    sections = []
+    sections: Table = []
     for number, entry in entries[:MAX_SECTIONS]:
         rows, figure = samples[entry["prompt"]], f"cloud-{number}" if len(sections) < MAX_FIGURES else None
         xy, names = _plane(entry["axes"], rows)
-        if figure:
-            _draw_cloud(result.folder, figure, entry, xy, names, summary)
         texts = [row["text"] for row in rows]
+        if figure:
+            _draw_cloud(result.folder, figure, entry, texts, xy, names, summary)
         titles = [f"{x:+.1f}, {y:+.1f}" for x, y in xy]
         axes = [{**axis, "notes": axis_findings(axis, summary["strength"])[1:]} for axis in entry["axes"]]
         points = page.scatter(xy, texts, titles=titles, axes=names)
@@ -68,15 +68,31 @@ def _plane(axes: Table, rows: Table) -> tuple[np.ndarray, list[str]]:
 
 
 def _draw_cloud(
-    folder: Path, name: str, entry: dict[str, Any], xy: np.ndarray, names: list[str], summary: dict[str, Any]
+    folder: Path,
+    name: str,
+    entry: dict[str, Any],
+    texts: list[str],
+    xy: np.ndarray,
+    names: list[str],
+    summary: dict[str, Any],
 ) -> None:
     """The cloud, with the opening words of the reply furthest out at each end of each axis."""
-    note = f"{len(xy)} replies of {Path(summary['model']).name}, by their mean activation at block {summary['block']}."
-    with theme.figure(folder, name, f"“{theme.label(entry['prompt'], 120)}”", (8, 5), note) as fig:
-        ax = fig.subplots()
-        ax.axhline(0, color=theme.FAINT, zorder=0)
-        ax.axvline(0, color=theme.FAINT, zorder=0)
+    note = (
+        f"{len(xy)} replies of {Path(summary['model']).name}, placed by their mean activation at block "
+        f"{summary['block']}, in standard deviations."
+    )
+    with theme.figure(folder, name, f"“{theme.label(entry['prompt'], 120)}”", (8, 5.6), note) as fig:
+        ax, key = fig.subplots(2, height_ratios=(5, 1))
+        ax.axhline(0, color=theme.FAINT, linewidth=1, zorder=0)
+        ax.axvline(0, color=theme.FAINT, linewidth=1, zorder=0)
         ax.plot(*xy.T, **theme.looks(["samples"])["samples"].points)
-        shares = [f", {axis['explained_variance']:.0%} of the variance" for axis in entry["axes"]] + [""]
-        ax.set_xlabel(f"{theme.label(names[0], 60)}{shares[0]} (sd)")
-        ax.set_ylabel(f"{theme.label(names[1], 60)}{shares[1]} (sd)")
+        shares = [f"\n{axis['explained_variance']:.0%} of the variance" for axis in entry["axes"]] + [""]
+        ax.set(xlabel=theme.label(names[0], 60) + shares[0], ylabel=theme.label(names[1], 60) + shares[1])
+        ax.margins(0.07)
+        key.set_axis_off()
+        ends = dict.fromkeys(pick(scores) for scores in xy.T for pick in (np.argmin, np.argmax))
+        for line, (letter, sample) in enumerate(zip("ABCD", ends, strict=False)):
+            ax.plot(*xy[sample], "o", color=theme.COLOURS[1], markersize=15)
+            ax.text(*xy[sample], letter, color="white", weight="bold", size=9, ha="center", va="center_baseline")
+            opening = f"{letter}   {theme.label(texts[sample], 100)}"
+            key.text(0, 0.85 - line / 4, opening, size=9, va="center", in_layout=False)
