@@ -1,0 +1,170 @@
+"""What a fit found: each style's share, name, profile and typical traces, and scores on held-out questions."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from sklearn.decomposition import PCA
+
+from stylescope import launch
+from stylescope.axes.naming import name_difference
+from stylescope.corpus import recovery
+from stylescope.corpus.features import head, unit
+from stylescope.corpus.settings import FitSettings
+from stylescope.corpus.styles import CHUNK, likeliest_style
+from stylescope.corpus.traces import chunks, exclusions
+from stylescope.results import Table
+from stylescope.store import Batch, RunFolder, content_key
+from stylescope.text.surface import FORMATTING_FEATURES, SURFACE_FEATURES, formatting_features, surface_features
+
+if TYPE_CHECKING:
+    from stylescope.corpus.fitting import Corpus
+    from stylescope.engine.model import Model
+
+_TYPICAL = 4
+_MAP_POINTS = 800
+_SHOWN_CHARACTERS = 1500
+
+
+@dataclass
+class Fitted:
+    corpus: "Corpus"
+    arrays: dict[str, np.ndarray]
+    inputs: np.ndarray  # [traces, components]
+    lengths: np.ndarray  # [traces], in tokens
+    pooled: Callable[[np.ndarray], np.ndarray]  # trace numbers -> the frozen encoder's means
+    choice: Table
+    history: list[dict[str, float]]
+    settings: FitSettings
+
+    def code(self, name: str, traces: Any) -> np.ndarray:
+        return head(self.arrays, name, self.inputs[traces])
+
+
+def describe(run: RunFolder, fitted: Fitted, namer: "Model") -> tuple[dict[str, Any], dict[str, Table]]:
+    corpus, traces = fitted.corpus, fitted.corpus.traces
+    count = len(fitted.arrays["mixture_weights"])
+    styles = np.concatenate(
+        [likeliest_style(fitted.arrays, fitted.code("style", chunk)) for chunk in chunks(range(len(traces)), CHUNK)]
+    )
+    sample = np.concatenate([corpus.held_out, corpus.training])
+    z = unit(fitted.code("style", sample))
+    closeness = z @ unit(fitted.arrays["mixture_means"]).T
+    typical = []
+    for style in range(1, count + 1):
+        ranked = sample[np.argsort(-closeness[:, style - 1], kind="stable")]
+        typical.append(ranked[styles[ranked] == style][:_TYPICAL])
+    names = _names(run, namer, [traces.texts(own) for own in typical])
+
+    texts = traces.texts(sample)
+    surface = np.concatenate([surface_features(texts), formatting_features(texts)], 1)
+    scaled = (surface - surface.mean(0)) / (surface.std(0) + 1e-9)
+    present = np.bincount(np.unique(np.stack([traces.questions, styles]), axis=1)[0])
+    shown = sample[:_MAP_POINTS]
+    places = PCA(2, svd_solver="full").fit_transform(z[:_MAP_POINTS])
+    tables: dict[str, Table] = {
+        "styles": [
+            {
+                "style": style,
+                "name": name,
+                "traces": int((styles == style).sum()),
+                "share": (styles == style).mean(),
+                "mean_tokens": fitted.lengths[styles == style].mean(),
+            }
+            for style, name in enumerate(names, 1)
+        ],
+        "profile": [
+            {"style": style, "feature": feature, "mean": mean, "z_score": score}
+            for style in range(1, count + 1)
+            for feature, mean, score in zip(
+                SURFACE_FEATURES + FORMATTING_FEATURES,
+                surface[styles[sample] == style].mean(0),
+                scaled[styles[sample] == style].mean(0),
+                strict=True,
+            )
+        ],
+        "typical": [
+            {"style": style, **_shown(traces[index], _SHOWN_CHARACTERS)}
+            for style, own in enumerate(typical, 1)
+            for index in own[:3]
+        ],
+        "map": [
+            {"style": styles[index], "x": x, "y": y, **_shown(traces[index], 300)}
+            for index, (x, y) in zip(shown, places, strict=True)
+        ],
+        "styles_per_question": [
+            {"styles": number, "questions": int((present == number).sum())} for number in range(1, count + 1)
+        ],
+        "style_count": fitted.choice,
+        "losses": [{"step": step, **losses} for step, losses in enumerate(fitted.history, 1)],
+    }
+    summary = {
+        "model": namer.name,
+        "n_traces": len(traces),
+        "n_questions": len(present),
+        "n_held_out_questions": len(np.unique(traces.questions[corpus.held_out])),
+        "n_unpaired_traces": int((np.bincount(traces.questions) == 1).sum()),
+        "n_cut_traces": int((fitted.lengths > fitted.settings.encoder_tokens).sum()),
+        "excluded": dict(traces.excluded),
+        "styles": tables["styles"],
+        "styles_per_question": present.mean(),
+        "recovery": None,
+    }
+    summary["findings"] = _findings(summary, fitted)
+    if column := fitted.settings.label_column:
+        summary["recovery"], scores, findings = recovery.recover(fitted, column, styles)
+        tables |= scores
+        summary["findings"] += findings
+    return summary, {name: table for name, table in tables.items() if table}
+
+
+def _shown(row: dict[str, Any], most: int) -> dict[str, Any]:
+    cut = {name: row[name][:most] + "…" * (len(row[name]) > most) for name in ("question", "text")}
+    return {"row": row["row"], **cut}
+
+
+def _names(run: RunFolder, namer: "Model", typical: list[list[str]]) -> list[str]:
+    """Each style's most typical traces against the other styles', under a name that no earlier style has."""
+    if len(typical) == 1:
+        return ["uniform"]
+
+    def name(_: list[str]) -> Batch:
+        names: list[str] = []
+        for own in typical:
+            others = [texts[rank] for rank in range(_TYPICAL) for texts in typical if texts is not own and texts[rank:]]
+            names.append(name_difference(namer, others, own, exclude=names).name)
+        return [names], {}
+
+    key = launch.gather(content_key(typical))[0]
+    return run.fill("names", [key], name, batch_size=1).records([key])[0]
+
+
+def _findings(summary: dict[str, Any], fitted: Fitted) -> list[str]:
+    chosen = ", a number chosen on held-out questions" if fitted.choice else ""
+    findings = [
+        f"{summary['n_traces']:,} traces of {summary['n_questions']:,} questions fall into "
+        f"{len(summary['styles'])} styles{chosen}. A question's answers show {summary['styles_per_question']:.1f} "
+        "of them on average.",
+        *(
+            f"Style {style['style']}, {style['name']}: {style['share']:.0%} of the traces, "
+            f"{style['mean_tokens']:.0f} tokens on average."
+            for style in summary["styles"]
+        ),
+        *exclusions(summary["excluded"]),
+    ]
+    if fitted.choice and min(row["sharing"] for row in fitted.choice) >= 1:
+        findings.append(
+            "Answers to one question share a style at least as often as any two traces do, so these styles partly "
+            "follow the questions, and their number is a weak guess; set it if you know it."
+        )
+    if summary["n_cut_traces"]:
+        findings.append(
+            f"The encoder read only the first {fitted.settings.encoder_tokens:,} tokens of "
+            f"{summary['n_cut_traces']:,} longer traces."
+        )
+    if summary["n_unpaired_traces"]:
+        findings.append(
+            f"{summary['n_unpaired_traces']:,} traces are their question's only answer: labelled, but not trained on."
+        )
+    return findings

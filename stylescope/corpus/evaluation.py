@@ -1,0 +1,188 @@
+"""`corpus eval`: sample every arm the same number of times on each question, grade the samples, and compare."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from stylescope import launch
+from stylescope.corpus.finetuning import TRAINED_QUESTIONS
+from stylescope.corpus.grading import is_correct, is_gradable
+from stylescope.corpus.scores import Graded, score_arms
+from stylescope.corpus.settings import ARMS
+from stylescope.corpus.styles import style_prefix
+from stylescope.corpus.traces import QUESTION_ALIASES, exclusions, question_id, write_lines
+from stylescope.engine.requests import Request
+from stylescope.errors import StylescopeError, require_extra
+from stylescope.inputs import Source, read_rows
+from stylescope.results import Result, load_result, save_result
+from stylescope.store import MANIFEST, Batch, Rows, RunFolder, content_key, read_json
+from stylescope.text.surface import surface_features
+
+if TYPE_CHECKING:
+    from stylescope.engine.model import Model
+
+MOST_QUESTIONS, MOST_SAMPLES, MOST_REPLIES = 100_000, 4096, 5_000_000
+
+
+@dataclass
+class _Arm:
+    name: str
+    model: "Model"
+    styles: list[int]  # the prefixes it was trained with; none for an unlabelled arm or any other model
+    profile: dict[str, Any] | None
+    trained_on: set[int]
+
+    @classmethod
+    def of(cls, model: "Model") -> "_Arm":
+        if not (model.folder / MANIFEST).exists():
+            return cls(Path(model.name).name, model, [], None, set())
+        summary = load_result(RunFolder.open(model.folder, "corpus train").path).summary
+        styles = summary["profile"]["styles"] if ARMS[summary["arm"]][0] else []
+        return cls(summary["arm"], model, styles, summary["profile"], set(read_json(model.folder / TRAINED_QUESTIONS)))
+
+    def prompts(self, question: str) -> list[list[int]]:
+        return self.model.chat.prompts([style_prefix(style, question) for style in self.styles] or [question])
+
+
+def read_questions(source: Source) -> list[dict[str, str]]:
+    columns = ["question", "answer"]
+    options: dict[str, Any] = {"aliases": QUESTION_ALIASES, "may_be_empty": ["answer"], "max_rows": MOST_QUESTIONS}
+    return list(map(dict, read_rows(source, columns, name="the questions", max_bytes=10**9, **options)))
+
+
+def evaluate(
+    models: Sequence["Model"],
+    questions: Source,
+    out: str | Path,
+    samples: int | None = None,
+    limit: int | None = None,
+    max_new_tokens: int = 512,
+    temperature: float = 0.6,
+    top_p: float = 0.95,
+    seed: int = 0,
+) -> Result:
+    """Compare fine-tuned arms, or any chat models, on a table of `question` and `answer`.
+
+    Each gets `samples` replies to a question, split evenly over its style prefixes (by default, at least 16).
+    """
+    require_extra("train", "math_verify")
+    arms = _named([_Arm.of(model) for model in models])
+    if not arms or max_new_tokens < 1 or (limit is not None and limit < 1):
+        raise StylescopeError("give at least one model, and a limit and max_new_tokens of 1 or more")
+    samples = _sample_budget(arms, samples)
+    asked, excluded = _usable(read_questions(questions), arms, limit)
+    if len(asked) * samples > MOST_REPLIES:
+        raise StylescopeError(f"that is over the limit of {MOST_REPLIES:,} replies an arm; lower --limit or --samples")
+    for arm in arms:
+        arm.model.check_fits([ids for row in asked for ids in arm.prompts(row["question"])], max_new_tokens)
+    sampling = {"max_new_tokens": max_new_tokens, "temperature": temperature, "top_p": top_p}
+    with RunFolder.start(out, "corpus eval", {**sampling, "seed": seed}) as run:
+        replies = [_Replies(run, arm, asked, samples, sampling, seed) for arm in arms]
+        summary, tables = score_arms([own.graded() for own in replies], seed)
+        if launch.is_main():
+            write_lines(run.path / "samples.jsonl", (line for own in replies for line in own.lines()))
+        for entry, arm in zip(summary["arms"], arms, strict=True):
+            entry |= arm.model.identity
+        summary["findings"] += exclusions(excluded, "questions")
+        return save_result(run.path, {**summary, **sampling, "excluded": excluded}, tables)
+
+
+def _named(arms: list[_Arm]) -> list[_Arm]:
+    uses = Counter(arm.name for arm in arms)
+    for number, arm in enumerate(arms, 1):
+        if uses[arm.name] > 1:
+            arm.name = f"{arm.name} {number} ({arm.model.folder.name})"
+    return arms
+
+
+def _sample_budget(arms: list[_Arm], samples: int | None) -> int:
+    step = math.lcm(*(2 * len(arm.styles) or 1 for arm in arms))  # style selection halves each prefix's samples
+    rounded = math.ceil(min(max(16 if samples is None else samples, 1), MOST_SAMPLES) / step) * step
+    if samples not in (None, rounded):
+        raise StylescopeError(
+            f"{samples} samples do not split into two halves for every style prefix, or are not 1 to "
+            f"{MOST_SAMPLES:,}; use a multiple of {step}, such as {rounded}"
+        )
+    return rounded
+
+
+def _usable(rows: list[dict[str, str]], arms: list[_Arm], limit: int | None) -> tuple[list[Any], Counter[str]]:
+    usable: dict[int, dict[str, str]] = {}
+    excluded: Counter[str] = Counter()
+    for row in rows:
+        identifier = question_id(row["question"])
+        if len(usable) == limit:
+            break
+        if any(identifier in arm.trained_on for arm in arms):
+            excluded["trained on"] += 1
+        elif identifier in usable:
+            excluded["repeats"] += 1
+        elif not is_gradable(row["answer"]):
+            excluded["lacking an answer that can be graded"] += 1
+        else:
+            usable[identifier] = row
+    if not usable:
+        reasons = ", ".join(f"{count:,} {reason}" for reason, count in excluded.items())
+        raise StylescopeError(f"no question is left to evaluate on ({reasons}); give new questions with answers")
+    return list(usable.values()), excluded
+
+
+class _Replies:
+    """One arm's graded samples. A later run with more samples, questions or arms keeps them."""
+
+    def __init__(
+        self, run: RunFolder, arm: _Arm, asked: list[Any], samples: int, sampling: dict[str, Any], seed: int
+    ) -> None:
+        self.arm, self.asked = arm, asked
+        prefixes = len(arm.styles) or 1
+        self.shape = (len(asked), prefixes, samples // prefixes)
+        identity = [arm.model.identity[name] for name in ("revision", "template", "backend", "dtype")]
+        stems = [content_key(identity, row["question"], row["answer"]) for row in asked]
+        self.keys = [f"{stems[question]}-{prefix}-{sample}" for question, prefix, sample in np.ndindex(self.shape)]
+        row_of = dict(zip(stems, asked, strict=True))
+
+        def sample(keys: list[str]) -> Batch:
+            places = [key.split("-") for key in keys]
+            prompts = {stem: arm.prompts(row_of[stem]["question"]) for stem in {place[0] for place in places}}
+            requests = [
+                Request(prompts[stem][int(prefix)], (seed, question_id(row_of[stem]["question"]), int(prefix), int(n)))
+                for stem, prefix, n in places
+            ]
+            replies = arm.model.generate(requests, **sampling)
+            records = [
+                {
+                    "text": reply.text,
+                    "n_tokens": len(reply.token_ids),
+                    "truncated": reply.truncated,
+                    "correct": is_correct(reply.text, row_of[place[0]]["answer"]),
+                }
+                for reply, place in zip(replies, places, strict=True)
+            ]
+            return records, {"surface": surface_features([reply.text for reply in replies])}
+
+        size = arm.model.batch_size(sampling["max_new_tokens"])
+        self.rows: Rows = run.fill("samples", self.keys, sample, size, unit="replies")
+        arm.model.release()
+
+    def lines(self) -> Iterator[dict[str, Any]]:
+        _, prefixes, each = self.shape
+        for number, row in enumerate(self.asked):
+            records = self.rows.records(self.keys[number * prefixes * each : (number + 1) * prefixes * each])
+            for place, record in enumerate(records):
+                style = self.arm.styles[place // each] if self.arm.styles else None
+                yield {"arm": self.arm.name, "question": row["question"], "style": style, **record}
+
+    def graded(self) -> Graded:
+        columns = np.array([(line["correct"], line["truncated"], line["n_tokens"]) for line in self.lines()])
+        correct, truncated, lengths = columns.T.reshape(3, *self.shape)
+        realised = None
+        if self.arm.styles and self.arm.profile:
+            surface = self.rows.array("surface", self.keys) / self.arm.profile["scale"]
+            distances = [((surface - centroid) ** 2).sum(1) for centroid in self.arm.profile["centroids"]]
+            realised = np.argmin(distances, 0).reshape(self.shape)
+        return Graded(self.arm.name, self.arm.styles, correct.astype(bool), truncated, lengths, realised)

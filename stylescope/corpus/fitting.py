@@ -1,0 +1,228 @@
+"""`corpus fit`: features, the heads' start, the autoencoder's training, then the mixture."""
+
+import tempfile
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from sklearn.mixture import GaussianMixture
+
+from stylescope import launch
+from stylescope.corpus import features, start
+from stylescope.corpus.describe import Fitted, describe
+from stylescope.corpus.features import Encoder, counted_features, head, project, unit
+from stylescope.corpus.settings import FitSettings
+from stylescope.corpus.styles import CHUNK, MIXTURE_PARTS, TRAINED_ENCODER, CorpusStyles, likeliest_style
+from stylescope.corpus.traces import Traces, chunks
+from stylescope.errors import StylescopeError, require_extra
+from stylescope.inputs import Source
+from stylescope.results import Result, save_result
+from stylescope.store import Batch, Rows, RunFolder, content_key
+
+if TYPE_CHECKING:
+    from stylescope.engine.model import Model
+
+_HELD_OUT = 0.2
+_LEAST_QUESTIONS = 8
+_SAMPLE = 3000  # most traces that the start, the mixture and the report's scores are computed from
+
+
+@dataclass
+class Corpus:
+    """A corpus that can be fitted, with its questions split. Whole questions are held out, by their hash."""
+
+    traces: Traces
+    answers: list[np.ndarray]  # the traces of each training question that has two or more
+    training: np.ndarray  # a sample of those traces
+    held_out: np.ndarray  # a sample of the traces of held-out questions
+
+    @classmethod
+    def read(cls, source: Source, settings: FitSettings) -> "Corpus":
+        if settings.label_column in ("question", "text", "row"):
+            raise StylescopeError(f"{settings.label_column} cannot be the label column; name the teacher's column")
+        traces = Traces(source, ["question", *filter(None, [settings.label_column])])
+        sizes = np.bincount(traces.questions)
+        if (sizes > 1).sum() < _LEAST_QUESTIONS:
+            raise StylescopeError(
+                f"{(sizes > 1).sum() or 'no'} question(s) in the corpus have two answers, and style is learnt from "
+                f"how answers to one question differ; give at least {_LEAST_QUESTIONS} questions two or more"
+            )
+        rows = np.split(np.argsort(traces.questions, kind="stable"), sizes.cumsum()[:-1])
+        draws = np.array([int(content_key(settings.seed, traces[own[0]]["question"]), 16) / 16**24 for own in rows])
+        order = np.argsort(draws)
+        paired = order[sizes[order] > 1]
+        held = np.clip((draws[paired] < _HELD_OUT).sum(), 2, len(paired) // 3)
+        training = traces.of_questions(paired[held:], _SAMPLE)
+        if len(set(traces.texts(training))) < 2 * (settings.styles or 2):
+            raise StylescopeError("the corpus has too few different traces for its styles; add some, or ask for fewer")
+        if len(np.unique(traces.questions[training])) < 4:
+            raise StylescopeError(f"a few questions hold over {_SAMPLE:,} answers; keep at most 500 to a question")
+        answers = [rows[question] for question in paired[held:]]
+        return cls(traces, answers, training, traces.of_questions(paired[:held], _SAMPLE))
+
+
+def fit_styles(
+    model: "Model",
+    corpus: Source | Corpus,
+    out: str | Path,
+    settings: FitSettings | None = None,
+    encoder: "Model | None" = None,
+    decoder: "Model | None" = None,
+    features_from: str | Path | None = None,
+) -> Result:
+    """Find the styles in a corpus of `question` and `text`. `model` names them, and is the encoder and the decoder
+    unless those are given. `features_from` is an earlier fit whose frozen features are reused where they match."""
+    require_extra("train", "torch", "accelerate", "peft")
+    settings, encoder, decoder = settings or FitSettings(), encoder or model, decoder or model
+    corpus = corpus if isinstance(corpus, Corpus) else Corpus.read(corpus, settings)
+    known = RunFolder.open(features_from, "corpus fit").rows("features") if features_from else None
+    _check_trainable(settings, encoder, decoder)
+    recorded = {
+        **model.identity,
+        **asdict(settings),
+        "encoder": encoder.identity,
+        "decoder": decoder.identity,
+        "corpus": corpus.traces.fingerprint,
+    }
+    with RunFolder.start(out, "corpus fit", recorded) as run:
+        frozen = _Features(run, corpus.traces, Encoder(encoder, settings.encoder_tokens, known))
+        started = run.fill("start", ["start"], lambda _: _start(corpus, frozen, settings), batch_size=1)
+        record = started.records(["start"])[0]
+        arrays = {name: started.array(name, ["start"])[0] for name in record["arrays"]}
+        encoder.release()
+        history = _train(run, corpus, frozen, arrays, record["marks"], decoder, settings)
+
+        final = frozen
+        if settings.encoder_lora_rank:
+            from stylescope.engine.load import load_model
+
+            choice = (encoder.identity["backend"], encoder.identity["dtype"], encoder.trust_remote_code)
+            trained = load_model(run.path / TRAINED_ENCODER, *choice)
+            final = _Features(run, corpus.traces, Encoder(trained, settings.encoder_tokens))
+            trained.release()
+        inputs = final.project(arrays, record["marks"])
+        style = head(arrays, "style", inputs[corpus.training])
+        arrays |= _mixture(style, final.counts[corpus.training], record["count"], settings.seed)
+
+        fitted = Fitted(corpus, arrays, inputs, final.counts, frozen.pooled, record["choice"], history, settings)
+        summary, tables = describe(run, fitted, model)
+        saved = {
+            "model": None if settings.encoder_lora_rank else encoder.name,
+            "revision": final.encoder.model.identity["revision"],
+            "tokens": settings.encoder_tokens,
+        }
+        if launch.is_main():
+            names = [style["name"] for style in summary["styles"]]
+            CorpusStyles(run.path, names, record["marks"], arrays, saved).save()
+        return save_result(run.path, summary, tables)
+
+
+class _Features:
+    """What the encoder makes of every trace: computed once, and read back from the run's parts."""
+
+    def __init__(self, run: RunFolder, traces: Traces, encoder: Encoder) -> None:
+        self.traces, self.encoder = traces, encoder
+        self.keys = [encoder.key(row["text"]) for row in traces]
+        index = {key: number for number, key in enumerate(self.keys)}
+
+        def read(keys: list[str]) -> Batch:
+            return encoder.read(traces.texts(index[key] for key in keys))
+
+        self.rows: Rows = run.fill("features", self.keys, read, batch_size=128, unit="traces")
+        self.counts = np.array(self.rows.records(self.keys))
+
+    def pooled(self, indices: Any) -> np.ndarray:
+        return self.rows.array("pooled", [self.keys[index] for index in indices])
+
+    def counted(self, indices: Any, marks: list[str]) -> np.ndarray:
+        return counted_features(self.traces.texts(indices), self.counts[indices], marks)
+
+    def project(self, projection: features.Arrays, marks: list[str]) -> np.ndarray:
+        """[traces, components], on disk."""
+        with tempfile.TemporaryFile() as file:
+            for chunk in chunks(range(len(self.keys)), CHUNK):
+                file.write(project(projection, self.pooled(chunk), self.counted(chunk, marks)).tobytes())
+            file.flush()
+            return np.memmap(file, np.float32, "r", shape=(len(self.keys), len(projection["centre"])))
+
+
+def _check_trainable(settings: FitSettings, encoder: "Model", decoder: "Model") -> None:
+    if settings.reconstruct_tokens + 8 > decoder.context_length:
+        raise StylescopeError(f"{decoder.name} has a context of {decoder.context_length:,}; reconstruct fewer tokens")
+    trained = {"--decoder": decoder} | ({"--encoder": encoder} if settings.encoder_lora_rank else {})
+    for option, model in trained.items():
+        if model.backend.architecture.quantised_bits:
+            raise StylescopeError(f"{model.name} is quantised and cannot be trained; give {option} an unquantised one")
+
+
+def _start(corpus: Corpus, frozen: _Features, settings: FitSettings) -> Batch:
+    sample, questions = corpus.training, corpus.traces.questions[corpus.training]
+    marks = features.common_marks(corpus.traces.texts(sample))
+    pooled, counted = frozen.pooled(sample), frozen.counted(sample, marks)
+    projection = features.fit_projection(pooled, counted)
+    x = project(projection, pooled, counted)
+    count, choice = (settings.styles, []) if settings.styles else start.choose_count(x, questions, settings.seed)
+    if settings.random_start:
+        heads = start.random_heads(x.shape[1], settings.seed)
+    else:
+        heads = start.informed_heads(x, questions, count, settings.seed)
+    arrays = {name: array.astype(np.float32)[None] for name, array in (projection | heads).items()}
+    return [{"marks": marks, "count": count, "choice": choice, "arrays": list(arrays)}], arrays
+
+
+def _train(
+    run: RunFolder,
+    corpus: Corpus,
+    frozen: _Features,
+    arrays: dict[str, np.ndarray],
+    marks: list[str],
+    decoder: "Model",
+    settings: FitSettings,
+) -> list[dict[str, float]]:
+    """Train the heads in `arrays`, and save the encoder if it was trained too; returns each step's losses."""
+    import torch
+
+    from stylescope.corpus import autoencoder, training
+
+    def load(model: "Model", rank: int, longest: int, blocks: int | None = None) -> Any:
+        return training.with_lora(training.load_language_model(model, model.identity["dtype"], longest), rank, blocks)
+
+    def tokeniser(model: "Model") -> autoencoder.Tokenise:
+        return lambda indices: model.chat.encode(corpus.traces.texts(indices))
+
+    torch.manual_seed(settings.seed)
+    encoder = frozen.encoder.model
+    heads = {name: array for name, array in arrays.items() if name.startswith(("content_", "style_"))}
+    inputs: Any
+    if settings.encoder_lora_rank:
+        projection = {name: array for name, array in arrays.items() if name not in heads}
+        live = load(encoder, settings.encoder_lora_rank, settings.encoder_tokens, max(frozen.encoder.blocks) + 1)
+        inputs = autoencoder.LiveInputs(
+            live, frozen.encoder, projection, tokeniser(encoder), lambda indices: frozen.counted(indices, marks)
+        )
+    else:
+        inputs = autoencoder.FrozenInputs(frozen.project(arrays, marks))
+    writer = None
+    if settings.steps and settings.loss_weights["reconstruction"]:
+        language_model = load(decoder, settings.decoder_lora_rank, settings.reconstruct_tokens)
+        writer = autoencoder.Decoder(language_model, tokeniser(decoder), settings.reconstruct_tokens)
+    objective = autoencoder.Autoencoder(heads, inputs, writer, corpus.answers, settings)
+    history = training.optimise(objective, run.path / "parts" / "checkpoint", settings.steps, settings.learning_rate)
+    arrays |= {name: weight.detach().cpu().numpy() for name, weight in objective.heads.items()}
+    if settings.encoder_lora_rank:
+        if launch.is_main():
+            training.save_language_model(live, encoder.chat.tokenizer, run.path / TRAINED_ENCODER)
+        launch.barrier()
+    return history
+
+
+def _mixture(style: np.ndarray, lengths: np.ndarray, count: int, seed: int) -> dict[str, np.ndarray]:
+    """Diagonal Gaussians on unit-length style vectors, shortest traces first. One that gets no trace is dropped."""
+    fitted = GaussianMixture(count, covariance_type="diag", reg_covar=1e-3, n_init=4, random_state=seed)
+    fitted.fit(unit(style.astype(float)))
+    parts = (fitted.weights_, fitted.means_, fitted.covariances_)
+    mixture = {f"mixture_{name}": part for name, part in zip(MIXTURE_PARTS, parts, strict=True)}
+    members = likeliest_style(mixture, style) - 1
+    order = sorted(np.unique(members), key=lambda member: lengths[members == member].mean())
+    return {name: part[order].astype(np.float32) for name, part in mixture.items()}

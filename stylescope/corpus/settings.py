@@ -1,0 +1,85 @@
+"""What a fit and a fine-tuning run can be asked to do. The defaults suit a laptop."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from stylescope.errors import StylescopeError
+
+MOST_STYLES = 32
+LOSS_WEIGHTS = {
+    "content": 1.0,
+    "orthogonality": 1.0,
+    "reconstruction": 1.0,
+    "variance": 1.0,
+    "covariance": 0.15,
+    "diversity": 1.0,
+}
+# Each arm of the fine-tuning experiment: which label precedes the question, and whether the loss is weighted.
+ARMS = {
+    "weighted": ("style", True),
+    "vanilla": (None, False),
+    "labels": ("style", False),
+    "random-labels": ("random", False),
+    "weights": (None, True),
+}
+
+
+@dataclass(frozen=True)
+class FitSettings:
+    styles: int | None = None  # None chooses the number on held-out questions
+    label_column: str | None = None  # used in the report only, never in training
+    steps: int = 200
+    pairs: int = 64
+    learning_rate: float = 2e-4
+    encoder_tokens: int = 512
+    reconstruct_traces: int = 8
+    reconstruct_tokens: int = 32
+    encoder_lora_rank: int = 0
+    decoder_lora_rank: int = 0
+    random_start: bool = False
+    losses: Mapping[str, float] = field(default_factory=dict)  # weights that differ from LOSS_WEIGHTS
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        _check_least(self, steps=0, pairs=2, encoder_tokens=2, reconstruct_traces=1, reconstruct_tokens=1)
+        _check_least(self, learning_rate=1e-12, encoder_lora_rank=0, decoder_lora_rank=0, seed=0)
+        if self.styles is not None and not 2 <= self.styles <= MOST_STYLES:
+            raise StylescopeError(f"styles is {self.styles}; ask for 2 to {MOST_STYLES}")
+        for name, weight in self.losses.items():
+            if name not in LOSS_WEIGHTS or not 0 <= weight < math.inf:
+                raise StylescopeError(
+                    f"{name}={weight} is not a loss weight; give 0 or more to one of {', '.join(LOSS_WEIGHTS)}"
+                )
+        if self.decoder_lora_rank and not self.loss_weights["reconstruction"]:
+            raise StylescopeError("a decoder with LoRA learns only from reconstruction; give that loss a weight")
+
+    @property
+    def loss_weights(self) -> dict[str, float]:
+        return {**LOSS_WEIGHTS, **self.losses}
+
+
+@dataclass(frozen=True)
+class TrainSettings:
+    arm: str = "weighted"
+    epochs: float = 1.0
+    batch_size: int = 8
+    micro_batch_size: int = 2
+    lora_rank: int = 16  # 0 trains every weight
+    learning_rate: float | None = None  # None is 5e-4 with LoRA and 2e-5 without
+    max_tokens: int = 2048
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        _check_least(self, epochs=1e-12, batch_size=1, micro_batch_size=1, lora_rank=0, max_tokens=2, seed=0)
+        if self.learning_rate is not None:
+            _check_least(self, learning_rate=1e-12)
+        if self.arm not in ARMS:
+            raise StylescopeError(f"there is no arm {self.arm!r}; choose one of {', '.join(ARMS)}")
+
+
+def _check_least(settings: Any, **least: float) -> None:
+    for name, bound in least.items():
+        if not bound <= (value := getattr(settings, name)) < math.inf:
+            raise StylescopeError(f"{name.replace('_', ' ')} is {value}; give a finite number, at least {bound:g}")

@@ -1,0 +1,64 @@
+"""`corpus weights`: a training set in which each style that a question has counts about equally."""
+
+from pathlib import Path
+
+import numpy as np
+
+from stylescope import launch
+from stylescope.corpus.assigning import labelled_run
+from stylescope.corpus.styles import CorpusStyles, style_prefix
+from stylescope.corpus.traces import Traces, write_lines
+from stylescope.inputs import Source
+from stylescope.results import Result, save_result
+
+WEIGHTED, RESAMPLED = "weighted.jsonl", "train.jsonl"
+_SMOOTHING = 0.01
+
+
+def write_weights(styles: CorpusStyles, source: Source, out: str | Path, seed: int = 0) -> Result:
+    """Write `weighted.jsonl`, for `finetune`, and `train.jsonl`, a chat file resampled by weight for mlx_lm.lora."""
+    traces = Traces(source, ["question"])
+    with labelled_run(styles, traces, out, "corpus weights", {"seed": seed}) as (run, numbers, summary):
+        weights = importance_weights(traces.questions, numbers, len(styles.names))
+        drawn = resample(weights, seed)
+
+        def weighted(index: int) -> dict[str, object]:
+            row, style = traces[index], int(numbers[index])
+            return {**row, "style": style, "weight": weights[index], "prefixed": style_prefix(style, row["question"])}
+
+        def chat(index: int) -> dict[str, object]:
+            row = weighted(index)
+            turns = (("user", row["prefixed"]), ("assistant", row["text"]))
+            return {"messages": [{"role": role, "content": content} for role, content in turns]}
+
+        if launch.is_main():
+            write_lines(run.path / WEIGHTED, map(weighted, range(len(traces))))
+            write_lines(run.path / RESAMPLED, map(chat, drawn))
+        for row in summary["styles"]:
+            row["weighted_share"] = weights[numbers == row["style"]].sum() / len(weights)
+            summary["findings"].append(
+                f"Style {row['style']}, {row['name']}: {row['share']:.0%} of the traces, "
+                f"{row['weighted_share']:.0%} of the weight."
+            )
+        summary["effective_traces"] = weights.sum() ** 2 / (weights**2).sum()
+        summary["findings"].append(
+            f"Weights run from {weights.min():.2f} to {weights.max():.2f}, and are worth "
+            f"{summary['effective_traces']:,.0f} equally weighted traces."
+        )
+        return save_result(run.path, summary, {"styles": summary["styles"]})
+
+
+def importance_weights(questions: np.ndarray, styles: np.ndarray, count: int) -> np.ndarray:
+    """(1 / the question's styles) over the smoothed share of the trace's style in its question, scaled to mean 1."""
+    cells, cell, same_style = np.unique(questions * count + styles - 1, return_inverse=True, return_counts=True)
+    share = (same_style[cell] / np.bincount(questions)[questions] + _SMOOTHING) / (1 + _SMOOTHING * count)
+    weights = 1 / np.bincount(cells // count)[questions] / share
+    return weights / weights.mean()
+
+
+def resample(weights: np.ndarray, seed: int) -> np.ndarray:
+    """As many draws as weights, shuffled. Systematic, so a trace appears its weight's worth of times, rounded."""
+    random = np.random.default_rng(seed)
+    order = random.permutation(len(weights))
+    places = np.searchsorted(weights[order].cumsum(), np.arange(len(weights)) + random.random(), side="right")
+    return random.permutation(order[places.clip(max=len(weights) - 1)])

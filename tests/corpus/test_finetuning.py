@@ -1,0 +1,105 @@
+import shutil
+
+import numpy as np
+import pytest
+import safetensors.numpy
+import torch
+
+import stylescope as ss
+from stylescope import corpus
+from stylescope.corpus import training
+from stylescope.corpus.finetuning import TrainingSet, tokenise
+from stylescope.corpus.replies import ReplyLoss
+
+ROWS = [
+    {"question": "One?", "text": "A long first answer.", "style": 1, "weight": 2},
+    {"question": "The second question?", "text": "Two.", "style": 2, "weight": 1},
+    {"question": "Three?", "text": "The third.", "style": 2, "weight": 1},
+]
+
+
+def gradient(model, rows, passes, folder, monkeypatch):
+    """What the Trainer hands to gradient clipping, for one step on all of the rows."""
+    seen = []
+
+    def record(_, objective):
+        seen.append(torch.cat([weight.grad.flatten() for weight in objective.parameters()]))
+
+    monkeypatch.setattr(training._PartTrainer, "_clip_grad_norm", record)
+    examples, _ = tokenise(model, TrainingSet(rows), corpus.TrainSettings())
+    network = training.load_language_model(model, "float32", 100)
+    training.optimise(ReplyLoss(network, examples, len(rows), 0, autocast=False), folder, 1, 1e-3, passes)
+    return seen[0]
+
+
+@pytest.mark.parametrize("passes", [1, 2, 5])
+def test_a_weight_of_two_gives_the_gradient_of_a_duplicate(tiny_model, tmp_path, monkeypatch, passes):
+    unweighted = [{**row, "weight": 1} for row in ROWS]
+    duplicated = gradient(tiny_model, [*unweighted, unweighted[0]], 1, tmp_path / "a", monkeypatch)
+    weighted = gradient(tiny_model, ROWS, passes, tmp_path / "b", monkeypatch)
+    assert (weighted - duplicated).norm() < 1e-4 * duplicated.norm()
+    assert (
+        gradient(tiny_model, unweighted, passes, tmp_path / "c", monkeypatch) - weighted
+    ).norm() > 0.05 * weighted.norm()
+
+
+def test_the_loss_covers_the_reply_and_its_end_only(tiny_model):
+    examples, _ = tokenise(tiny_model, TrainingSet(ROWS), corpus.TrainSettings("vanilla"))
+    prompts = tiny_model.chat.prompts([row["question"] for row in ROWS])
+    replies = [[*ids, tiny_model.chat.end_of_turn] for ids in tiny_model.chat.encode([row["text"] for row in ROWS])]
+    logprobs = np.concatenate([reading.logprobs for reading in tiny_model.read(prompts, replies, score=True)])
+    loss = ReplyLoss(training.load_language_model(tiny_model, "float32", 100), examples, 3, 0, autocast=False)(0, 0, 1)
+    assert loss["loss"].item() == pytest.approx(-logprobs.mean(), rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("arm", "labels", "weight"),
+    [
+        ("weighted", "true", 2),
+        ("vanilla", None, 1),
+        ("labels", "true", 1),
+        ("random-labels", "random", 1),
+        ("weights", None, 2),
+    ],
+)
+def test_each_arm_gets_its_labels_and_weights(tiny_model, arm, labels, weight):
+    examples, _ = tokenise(tiny_model, TrainingSet(ROWS * 10), corpus.TrainSettings(arm))
+    asked = [tiny_model.chat.decode(example["prompt"]).partition("[style_")[2][:3] for example in examples]
+    true = [f"{row['style']}]\n" for row in ROWS * 10]
+    assert examples[0]["weight"] == weight
+    assert sorted(asked) == (sorted(true) if labels else [""] * 30)
+    assert (asked == true) == (labels == "true")
+
+
+@pytest.mark.parametrize(("rank", "dtype"), [(0, "float32"), (8, "bfloat16")])
+def test_the_result_loads_and_has_learnt_its_replies(tiny_folder, tmp_path, rank, dtype):
+    model = ss.load_model(tiny_folder, backend="torch", dtype=dtype)
+    settings = corpus.TrainSettings(epochs=8, lora_rank=rank, learning_rate=3e-3, micro_batch_size=3, max_tokens=200)
+    result = corpus.finetune(model, [*ROWS, {**ROWS[0], "text": "long " * 99}], tmp_path, settings)
+    assert result.summary["excluded"] == {"longer than 200 tokens with their question": 1}
+    before, after = (
+        each.read(each.chat.prompts(["[style_1]\nOne?"]), each.chat.encode([ROWS[0]["text"]]), score=True)[0].logprobs
+        for each in (model, ss.load_model(tmp_path))
+    )
+    assert after.mean() > before.mean() + 1
+    assert {path.suffix for path in tmp_path.rglob("*.*")} <= {"", ".json", ".safetensors", ".jinja", ".csv"}
+
+
+def test_damaged_weights_are_trained_again(tiny_model, weighted, tuned, tmp_path):
+    folder = shutil.copytree(tuned.folder, tmp_path / "copy")
+    (folder / "model.safetensors").write_bytes(b"damaged")
+    corpus.finetune(tiny_model, weighted.folder, folder, corpus.TrainSettings(epochs=0.2, lora_rank=2))
+    again, first = (safetensors.numpy.load_file(each / "model.safetensors") for each in (folder, tuned.folder))
+    assert all(np.array_equal(again[name], first[name]) for name in first)
+
+
+def test_a_diverging_loss_stops_the_run(tiny_model, tmp_path):
+    with pytest.raises(ss.StylescopeError, match="diverged at step .* lower --learning-rate"):
+        corpus.finetune(tiny_model, ROWS, tmp_path, corpus.TrainSettings(epochs=5, lora_rank=0, learning_rate=10))
+    assert not (tmp_path / "config.json").exists()
+
+
+@pytest.mark.parametrize("cells", [{"style": "terse"}, {"style": 0}, {"weight": -1}, {"weight": "nan"}])
+def test_bad_styles_and_weights_name_their_row(cells):
+    with pytest.raises(ss.StylescopeError, match="row 2 of the training set"):
+        TrainingSet([ROWS[0], {**ROWS[1], **cells}])
