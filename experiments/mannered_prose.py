@@ -21,7 +21,7 @@ from scipy.stats import spearmanr
 import stylescope as ss
 from stylescope.cli import options
 from stylescope.cli.output import say
-from stylescope.inputs import read_styles, read_tasks
+from stylescope.prompts.design import plan_sweep
 from stylescope.results import Result
 from stylescope.stats import Interval
 from stylescope.store import atomic
@@ -79,15 +79,26 @@ POST_PLAIN_RHO = {
 }
 
 
-def ifeval_tasks(path: Path) -> list[dict[str, str]]:
-    """The base prompts in the publisher's file, which is fetched to `path` if it is not there."""
-    if not path.exists():
-        with urlopen(IFEVAL_URL, timeout=60) as response, atomic(path) as partial:
-            partial.write_bytes(response.read())
-    data = path.read_bytes()
-    if hashlib.sha256(data).hexdigest() != IFEVAL_SHA256:
-        raise ss.StylescopeError(f"{path} is not the published IFEval file (its checksum differs); delete it")
-    return [{"text": json.loads(line)["model_output"]} for line in data.splitlines()]
+def is_ifeval(data: bytes) -> bool:
+    return hashlib.sha256(data).hexdigest() == IFEVAL_SHA256
+
+
+def fetch_ifeval(path: Path) -> Path:
+    if not (path.exists() and is_ifeval(path.read_bytes())):
+        with urlopen(IFEVAL_URL, timeout=60) as response:
+            data = response.read()
+        if not is_ifeval(data):
+            raise ss.StylescopeError(f"{IFEVAL_URL} does not have the published checksum; give a copy with --tasks")
+        with atomic(path) as partial:
+            partial.write_bytes(data)
+    return path
+
+
+def task_source(path: Path | None) -> Path | list[str] | None:
+    """In the publisher's file the base prompt is `model_output`; its `prompt` is the request that produced it."""
+    if path and is_ifeval(data := path.read_bytes()):
+        return [json.loads(line)["model_output"] for line in data.splitlines()]
+    return path
 
 
 def find(result: Result, table: str, **wanted: Any) -> dict[str, Any]:
@@ -197,8 +208,8 @@ def main(
     if ifeval and tasks:
         raise click.UsageError("--ifeval and --tasks both name the tasks; give one")
     try:
-        source = ifeval_tasks(out / "ifeval_wo_instructions.jsonl") if ifeval else tasks
-        read_styles(styles), read_tasks(source)  # mistakes in the files come before the model's download
+        source = task_source(fetch_ifeval(out / "ifeval_wo_instructions.jsonl") if ifeval else tasks)
+        plan_sweep(styles, source, limit)  # mistakes in the files come before the model's download
         loaded = model.load()
         result = by_category = ss.sweep(loaded, styles, source, out / "sweep", max_new_tokens, limit, replies)
         if not result.summary["categories"]:

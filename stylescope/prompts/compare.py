@@ -17,7 +17,7 @@ from stylescope.prompts.gram import Gram, centre
 from stylescope.prompts.logits import fill_lens
 from stylescope.prompts.placebo import Effects
 from stylescope.prompts.saved import Cells
-from stylescope.prompts.verdicts import ENOUGH, Verdict, unsettled
+from stylescope.prompts.verdicts import Verdict, unsettled
 from stylescope.results import Result, save_result
 from stylescope.stats import Interval
 
@@ -90,17 +90,18 @@ def analyse_compare(cells: Cells) -> Result:
     cosine = sheet.cosine.at(_FIRST, _SECOND) if two else MISSING
     both = _need_for_both(sheet) if two else None
 
+    wordings = [sheet.row(style) for style in shown]
     summary = describe_run(cells, sheet) | {
         "verdict": None if verdict.name == "effect" else verdict.name,
         "cosine": cosine._asdict(),
         "more_tasks": verdict.more_tasks,
         "both": both,
-        "wordings": [sheet.row(style) for style in shown],
+        "wordings": wordings,
         "block": last_block,
         "findings": [_headline(sheet, verdict, two), *_details(sheet, shown, cosine, both)],
     }
     tables = {
-        "wordings": summary["wordings"],
+        "wordings": wordings,
         "strengths": [
             {"style": style.id, "cluster": style.cluster, "text": style.text}
             | sheet.strength.at(index).columns("strength")
@@ -160,10 +161,10 @@ def _what_would_settle(verdict: Verdict, n_tasks: int) -> str:
 
 
 def _need_for_both(sheet: DataSheet) -> dict[str, Any]:
-    """One wording is enough if, alone, it gives most of the effect of the two together."""
     together = sheet.design.cluster_group("both")
     shares = [sheet.effects.share_given_by(style, together) for style in (_FIRST, _SECOND)]
-    joint, enough = sheet.effect(together), [ENOUGH.judge(share, sheet.n_tasks) for share in shares]
+    joint = sheet.effect(together)
+    enough = [sheet.enough(_FIRST, _SECOND, together), sheet.enough(_SECOND, _FIRST, together)]
     first, second = (quoted(sheet.design.styles[style].text) for style in (_FIRST, _SECOND))
     sufficient = [name for name, one in zip(("first", "second"), enough, strict=True) if one.name == "enough"]
     if joint.name == "no_effect":

@@ -11,7 +11,7 @@ from stylescope.prompts.logits import lens
 from stylescope.prompts.placebo import Effects, against, category_shares
 from stylescope.prompts.saved import Cells
 from stylescope.prompts.text_effects import TextEffects
-from stylescope.prompts.verdicts import MIN_TASKS, Verdict, effect_scale, judge_pair
+from stylescope.prompts.verdicts import ENOUGH, MIN_TASKS, Verdict, effect_scale, judge_pair
 from stylescope.results import Table
 from stylescope.stats import Interval
 
@@ -50,7 +50,7 @@ class DataSheet:
                     bounds[placebo] = own[0]
                 for bounds, own in zip(self.consistency, alone.gram.rho(), strict=True):
                     bounds[placebo] = own[0]
-        scale = effect_scale(len(design.placebos))
+        scale = self._scale = effect_scale(len(design.placebos))
         self._verdicts = [scale.judge(self.strength.at(group), self.n_tasks) for group in range(len(design.groups))]
 
     def effect(self, group: int) -> Verdict:
@@ -58,6 +58,14 @@ class DataSheet:
 
     def verdict(self, first: int, second: int) -> Verdict:
         return judge_pair(self.cosine.at(first, second), [self.effect(first), self.effect(second)], self.n_tasks)
+
+    def enough(self, kept: int, dropped: int, together: int) -> Verdict:
+        """Whether one wording does the work of two: it gives most of their joint effect, or the other one does no
+        more than a placebo can, both alone and when added to it."""
+        addition = self._scale.judge(self.effects.distance(kept, together), self.n_tasks)
+        if (self.effect(kept).name, self.effect(dropped).name, addition.name) == ("effect", "no_effect", "no_effect"):
+            return Verdict("enough")
+        return ENOUGH.judge(self.effects.share_given_by(kept, together), self.n_tasks)
 
     def row(self, style: int) -> dict[str, Any]:
         wording = self.design.styles[style]

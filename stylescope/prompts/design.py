@@ -60,7 +60,7 @@ class Design:
     @classmethod
     def from_saved(cls, saved: dict[str, Any]) -> "Design":
         styles, tasks = [Style(**row) for row in saved["styles"]], [Task(**row) for row in saved["tasks"]]
-        return cls(**saved | {"styles": styles, "tasks": tasks})
+        return cls(styles, tasks, saved["reply_tasks"], saved["silent"], saved["repeats"])
 
     def prompt(self, task: int, style: int) -> str:
         wording, text = self.styles[style].text, self.tasks[task].text

@@ -40,7 +40,7 @@ def fill_logits(model: "Model", cells: Cells) -> None:
 
         def add_up(wanted: list[str]) -> Batch:
             parts = (effects.sum(0) for effects in _logit_effects(model, last[slices[wanted[0]]]))
-            return [None], {"sum": sum(parts, np.float32(0))[None]}
+            return [None], {"sum": np.asarray(sum(parts))[None]}
 
         sums = run.fill(_SUMS, list(slices), add_up, 1, "groups of tasks")
 

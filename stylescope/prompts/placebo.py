@@ -34,17 +34,26 @@ class Effects:
 
     def strength(self) -> Interval:
         """The length of each effect in units of the placebos' own spread: about 1 for a fresh placebo."""
-        # A length is closer to normal than its square; the sign keeps it defined where the square falls below zero.
-        squared = ratio(diagonal(self._signal), self._spread[:, None])
-        return interval(np.sign(squared) * np.sqrt(np.abs(squared))).clip(0, np.inf)
+        return self._in_spreads(diagonal(self._signal))
+
+    def distance(self, first: int, second: int) -> Interval:
+        """Between two effects, in the same units."""
+        inner = self._signal
+        squared = inner[:, first, first] - 2 * inner[:, first, second] + inner[:, second, second]
+        return self._in_spreads(squared[:, None]).at(0)
 
     def share_given_by(self, part: int, whole: int) -> Interval:
         """How much of one effect another gives: 1 - |whole - part|^2 / |whole|^2, and 0 if it is worse than nothing."""
         inner = self._signal
         return interval(ratio(2 * inner[:, part, whole] - inner[:, part, part], inner[:, whole, whole])).clip(0, 1)
 
+    def _in_spreads(self, squared_lengths: np.ndarray) -> Interval:
+        # A length is closer to normal than its square; the sign keeps it defined where the square falls below zero.
+        squared = ratio(squared_lengths, self._spread[:, None])
+        return interval(np.sign(squared) * np.sqrt(np.abs(squared))).clip(0, np.inf)
 
-def category_shares(effects: np.ndarray, members: Sequence[np.ndarray]) -> list[Interval]:
+
+def category_shares(effects: np.ndarray, members: Sequence[list[int]]) -> list[Interval]:
     """For each category's tasks, how far they move along the mean effect [tasks, size]; 1 is as far as all tasks do."""
     n, own = len(effects), np.einsum("ij,ij->i", effects, effects)
     cross = effects @ effects.sum(0) - own

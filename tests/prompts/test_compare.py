@@ -21,6 +21,11 @@ def test_planted_effects_get_their_verdicts(planted, planted_tasks, first, secon
     assert cosine is None or summary["cosine"]["estimate"] == pytest.approx(cosine, abs=0.06)
 
 
+def test_a_weak_wording_does_not_need_a_placebos_help(planted, planted_tasks):
+    both = ss.compare(planted, "x1 faintly", "Hello there.", planted_tasks, max_new_tokens=0).summary["both"]
+    assert both["first_alone"]["estimate"] < 0.75 and both["answer"] == "first"
+
+
 def test_the_order_of_the_wordings_does_not_matter(planted, planted_tasks):
     one = ss.compare(planted, "x4", "x4 y6", planted_tasks, max_new_tokens=0).summary
     other = ss.compare(planted, "x4 y6", "x4", planted_tasks, max_new_tokens=0).summary
