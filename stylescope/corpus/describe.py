@@ -41,13 +41,16 @@ class Fitted:
     def code(self, name: str, traces: Any) -> np.ndarray:
         return head(self.arrays, name, self.inputs[traces])
 
+    def styles(self) -> np.ndarray:
+        """Every trace's style number."""
+        traces = chunks(range(len(self.inputs)), CHUNK)
+        return np.concatenate([likeliest_style(self.arrays, self.code("style", chunk)) for chunk in traces])
+
 
 def describe(run: RunFolder, fitted: Fitted, namer: "Model") -> tuple[dict[str, Any], dict[str, Table]]:
     corpus, traces = fitted.corpus, fitted.corpus.traces
     count = len(fitted.arrays["mixture_weights"])
-    styles = np.concatenate(
-        [likeliest_style(fitted.arrays, fitted.code("style", chunk)) for chunk in chunks(range(len(traces)), CHUNK)]
-    )
+    styles = fitted.styles()
     sample = np.concatenate([corpus.held_out, corpus.training])
     z = unit(fitted.code("style", sample))
     closeness = z @ unit(fitted.arrays["mixture_means"]).T

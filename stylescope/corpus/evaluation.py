@@ -180,7 +180,7 @@ class _Replies:
     def graded(self) -> Graded:
         columns = np.array([(line["correct"], line["truncated"], line["n_tokens"]) for line in self.lines()])
         correct, truncated, lengths = columns.T.reshape(3, *self.shape)
-        realised = None
+        realised = np.zeros(self.shape, int)
         if self.arm.styles and self.arm.profile:
             surface = self.rows.array("surface", self.keys) / self.arm.profile["scale"]
             distances = [((surface - centroid) ** 2).sum(1) for centroid in self.arm.profile["centroids"]]

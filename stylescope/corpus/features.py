@@ -8,7 +8,7 @@ against "-". `project` and `head` take NumPy arrays or PyTorch tensors, so train
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import pairwise
+from itertools import compress, pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -47,10 +47,10 @@ class Encoder:
         counts = np.empty(len(texts), int)
         pooled = np.empty((len(texts), len(self.blocks), self.model.hidden_size), np.float32)
         if self.known is not None and is_known.any():
-            found = [keys[index] for index in np.flatnonzero(is_known)]
+            found = list(compress(keys, is_known))
             counts[is_known], pooled[is_known] = self.known.records(found), self.known.array("pooled", found)
         if not is_known.all():
-            tokens = self.model.chat.encode([texts[index] for index in np.flatnonzero(~is_known)])
+            tokens = self.model.chat.encode(list(compress(texts, ~is_known)))
             starts = [first_pooled(ids) for ids in tokens]
             readings = self.model.read(
                 [ids[:start] for ids, start in zip(tokens, starts, strict=True)],

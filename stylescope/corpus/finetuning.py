@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 TRAINED_QUESTIONS = "questions.json"
 _PROFILE_TRACES = 2000  # of each style
+_ACTIVATION_BYTES = 128  # roughly what the backward pass keeps for each value of the residual stream
 
 
 class TrainingSet:
@@ -67,6 +68,9 @@ def finetune(
     data = data if isinstance(data, TrainingSet) else TrainingSet(data)
     if model.backend.architecture.quantised_bits:
         raise StylescopeError(f"{model.name} is quantised and cannot be trained here; name an unquantised model")
+    needed = 4 * model.backend.architecture.weight_bytes(4)  # weights, gradients and Adam's two moments
+    if not settings.lora_rank and needed > model.backend.memory:
+        raise StylescopeError(f"training all of {model.name} needs over {needed / 1e9:.0f} GB; use LoRA (--lora-rank)")
     examples, excluded = tokenise(model, data, settings)
     from stylescope.corpus import training
 
@@ -144,6 +148,9 @@ def _train(model: "Model", examples: Spool, settings: TrainSettings, checkpoint:
     longest = max(len(row["prompt"]) + len(row["reply"]) for row in examples)
     # Small updates vanish in bfloat16, so weights that are trained stay in float32.
     network = training.load_language_model(model, dtype if rank else "float32", longest)
+    activations = settings.micro_batch_size * longest * model.n_blocks * model.hidden_size * _ACTIVATION_BYTES
+    if activations > (model.backend.memory - network.get_memory_footprint()) / 4:
+        network.activation_checkpointing_enable()
     network = training.with_lora(network, rank) if rank else network
     size = min(settings.batch_size, len(examples))
     objective = ReplyLoss(network, examples, size, settings.seed, autocast=dtype == "bfloat16")

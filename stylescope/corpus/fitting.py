@@ -11,9 +11,9 @@ from sklearn.mixture import GaussianMixture
 from stylescope import launch
 from stylescope.corpus import features, start
 from stylescope.corpus.describe import Fitted, describe
-from stylescope.corpus.features import Encoder, counted_features, head, project, unit
+from stylescope.corpus.features import Encoder, counted_features, project, unit
 from stylescope.corpus.settings import FitSettings
-from stylescope.corpus.styles import CHUNK, MIXTURE_PARTS, TRAINED_ENCODER, CorpusStyles, likeliest_style
+from stylescope.corpus.styles import CHUNK, MIXTURE_PARTS, TRAINED_ENCODER, CorpusStyles
 from stylescope.corpus.traces import Traces, chunks
 from stylescope.errors import StylescopeError, require_extra
 from stylescope.inputs import Source
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 _HELD_OUT = 0.2
 _LEAST_QUESTIONS = 8
 _SAMPLE = 3000  # most traces that the start, the mixture and the report's scores are computed from
+_SAMPLE_ANSWERS = 16  # most of one question among those
 
 
 @dataclass
@@ -53,13 +54,17 @@ class Corpus:
         order = np.argsort(draws)
         paired = order[sizes[order] > 1]
         held = np.clip((draws[paired] < _HELD_OUT).sum(), 2, len(paired) // 3)
-        training = traces.of_questions(paired[held:], _SAMPLE)
+        random = np.random.default_rng(settings.seed)
+
+        def sample(questions: np.ndarray) -> np.ndarray:
+            kept = [np.sort(random.permutation(rows[question])[:_SAMPLE_ANSWERS]) for question in questions[:_SAMPLE]]
+            return np.concatenate(kept)[:_SAMPLE]
+
+        training = sample(paired[held:])
         if len(set(traces.texts(training))) < 2 * (settings.styles or 2):
             raise StylescopeError("the corpus has too few different traces for its styles; add some, or ask for fewer")
-        if len(np.unique(traces.questions[training])) < 4:
-            raise StylescopeError(f"a few questions hold over {_SAMPLE:,} answers; keep at most 500 to a question")
         answers = [rows[question] for question in paired[held:]]
-        return cls(traces, answers, training, traces.of_questions(paired[:held], _SAMPLE))
+        return cls(traces, answers, training, sample(paired[:held]))
 
 
 def fit_styles(
@@ -102,10 +107,9 @@ def fit_styles(
             final = _Features(run, corpus.traces, Encoder(trained, settings.encoder_tokens))
             trained.release()
         inputs = final.project(arrays, record["marks"])
-        style = head(arrays, "style", inputs[corpus.training])
-        arrays |= _mixture(style, final.counts[corpus.training], record["count"], settings.seed)
-
         fitted = Fitted(corpus, arrays, inputs, final.counts, frozen.pooled, record["choice"], history, settings)
+        _fit_mixture(fitted, record["count"])
+
         summary, tables = describe(run, fitted, model)
         saved = {
             "model": None if settings.encoder_lora_rank else encoder.name,
@@ -217,12 +221,16 @@ def _train(
     return history
 
 
-def _mixture(style: np.ndarray, lengths: np.ndarray, count: int, seed: int) -> dict[str, np.ndarray]:
-    """Diagonal Gaussians on unit-length style vectors, shortest traces first. One that gets no trace is dropped."""
-    fitted = GaussianMixture(count, covariance_type="diag", reg_covar=1e-3, n_init=4, random_state=seed)
-    fitted.fit(unit(style.astype(float)))
-    parts = (fitted.weights_, fitted.means_, fitted.covariances_)
-    mixture = {f"mixture_{name}": part for name, part in zip(MIXTURE_PARTS, parts, strict=True)}
-    members = likeliest_style(mixture, style) - 1
-    order = sorted(np.unique(members), key=lambda member: lengths[members == member].mean())
-    return {name: part[order].astype(np.float32) for name, part in mixture.items()}
+def _fit_mixture(fitted: Fitted, count: int) -> None:
+    """Add diagonal Gaussians on unit-length style vectors, shortest traces first. One with no trace is dropped."""
+    training = fitted.corpus.training
+    mixture = GaussianMixture(
+        count, covariance_type="diag", reg_covar=1e-3, n_init=4, random_state=fitted.settings.seed
+    )
+    mixture.fit(unit(fitted.code("style", training).astype(float)))
+    names = [f"mixture_{part}" for part in MIXTURE_PARTS]
+    for name, part in zip(names, (mixture.weights_, mixture.means_, mixture.covariances_), strict=True):
+        fitted.arrays[name] = part.astype(np.float32)
+    members = fitted.styles() - 1
+    order = sorted(np.unique(members[training]), key=lambda member: fitted.lengths[members == member].mean())
+    fitted.arrays |= {name: fitted.arrays[name][order] for name in names}

@@ -19,7 +19,7 @@ class Graded:
     correct: np.ndarray
     truncated: np.ndarray
     lengths: np.ndarray
-    realised: np.ndarray | None  # the place in `styles` of the centroid nearest to each reply
+    realised: np.ndarray  # the place in `styles` of the centroid nearest to each reply
 
 
 def score_arms(arms: list[Graded], seed: int) -> tuple[dict[str, Any], dict[str, Table]]:

@@ -82,13 +82,6 @@ class Traces(Spool):
     def texts(self, indices: Iterable[int]) -> list[str]:
         return [self[index]["text"] for index in indices]
 
-    def of_questions(self, questions: np.ndarray, most: int) -> np.ndarray:
-        """The traces of the given questions, in that order, up to `most`."""
-        place = np.full(len(self.question_ids), len(questions))
-        place[questions] = np.arange(len(questions))
-        order = np.argsort(place[self.questions], kind="stable")
-        return order[: min(most, int((place[self.questions] < len(questions)).sum()))]
-
 
 def question_id(question: str) -> int:
     """52 bits, which any JSON reader keeps exactly."""

@@ -48,8 +48,9 @@ def load_language_model(model: "Model", dtype: str, longest: int) -> Any:
         model.folder,
         dtype=getattr(torch, dtype),
         trust_remote_code=model.trust_remote_code,
+        attention_dropout=0.0,  # it would draw differently for each way of cutting a step
         # Plain attention has the faster backward pass on short sequences, and only it applies Gemma 2's soft cap.
-        attn_implementation="eager" if longest <= 512 or model.model_type == "gemma2" else None,
+        attn_implementation="eager" if longest <= 768 or model.model_type == "gemma2" else None,
     )
 
 
@@ -144,7 +145,14 @@ def optimise(
         trainer.progress = progress
         trainer.remove_callback(PrinterCallback)
         with progress_bar("training", steps - done, "steps") as progress.bar:
-            trainer.train()
+            try:
+                trainer.train()
+            except RuntimeError as error:
+                if not re.search("out of memory|can't allocate memory", str(error)):
+                    raise
+                raise StylescopeError(
+                    "training ran out of memory; use a smaller model, or fewer or shorter traces at a time (see --help)"
+                ) from None
     return progress.history
 
 
@@ -153,7 +161,6 @@ class _PartTrainer(Trainer):
     progress: "_Progress"
 
     def compute_loss(self, model: Any, inputs: dict[str, int], *_: Any, **__: Any) -> torch.Tensor:
-        model.eval()  # dropout would draw differently for each way of cutting a step
         losses = model(**inputs)
         self.progress.parts.append(torch.stack(list(losses.values())).detach())
         self.progress.terms = list(losses)

@@ -85,6 +85,14 @@ def test_the_result_loads_and_has_learnt_its_replies(tiny_folder, tmp_path, rank
     assert {path.suffix for path in tmp_path.rglob("*.*")} <= {"", ".json", ".safetensors", ".jinja", ".csv"}
 
 
+def test_recomputing_activations_when_memory_is_short_changes_nothing(tiny_model, tmp_path, monkeypatch):
+    settings = corpus.TrainSettings(epochs=3, learning_rate=1e-2)
+    kept = corpus.finetune(tiny_model, ROWS, tmp_path / "kept", settings).tables["losses"]
+    monkeypatch.setattr(tiny_model.backend, "memory", 0)
+    recomputed = corpus.finetune(tiny_model, ROWS, tmp_path / "recomputed", settings).tables["losses"]
+    assert recomputed[-1] == pytest.approx(kept[-1], rel=1e-3) and kept[-1]["loss"] < 0.9 * kept[0]["loss"]
+
+
 def test_damaged_weights_are_trained_again(tiny_model, weighted, tuned, tmp_path):
     folder = shutil.copytree(tuned.folder, tmp_path / "copy")
     (folder / "model.safetensors").write_bytes(b"damaged")
