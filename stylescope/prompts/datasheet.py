@@ -57,7 +57,13 @@ class DataSheet:
         return self._verdicts[group]
 
     def verdict(self, first: int, second: int) -> Verdict:
-        return judge_pair(self.cosine.at(first, second), [self.effect(first), self.effect(second)], self.n_tasks)
+        """A cluster is as active as its most active wording: the mean of wordings that diverge is short."""
+        groups, order = self.design.groups, ("effect", "undecided", "no_effect")
+        effects = [
+            min(map(self.effect, groups[group].members), key=lambda verdict: order.index(verdict.name))
+            for group in (first, second)
+        ]
+        return judge_pair(self.cosine.at(first, second), effects, self.n_tasks)
 
     def enough(self, kept: int, dropped: int, together: int) -> Verdict:
         """Whether one wording does the work of two: it gives most of their joint effect, or the other one does no

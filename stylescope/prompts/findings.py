@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from stylescope.inputs.banks import PLACEBO
-from stylescope.prompts.verdicts import HOLDS, MIN_TASKS
+from stylescope.prompts.verdicts import HOLDS, LIKENESS, MIN_TASKS
 from stylescope.results import Table
 from stylescope.stats import Interval
 
@@ -25,10 +25,8 @@ def headlines(tables: Tables, n_tasks: int) -> list[str]:
     if n_tasks < MIN_TASKS:
         return [f"Too few tasks for verdicts: this run has {n_tasks}, and it takes {MIN_TASKS}."]
     active, idle, undecided = (_where(rows, effect=effect) for effect in ("effect", "no_effect", "undecided"))
-    lines = [
-        f"Over {n_tasks} tasks, wordings that move the model clearly more than a placebo does: {len(active)} of "
-        f"{len(rows)} ({len(idle)} within the placebos' spread, {len(undecided)} undecided)."
-    ]
+    rest = _rest({"within the placebos' spread": len(idle), "undecided": len(undecided)})
+    lines = [f"{_some(len(active), len(rows), 'wordings', 'move')} the model clearly more than a placebo does{rest}."]
     if active:
         strongest, steadiest = (max(active, key=lambda row: row[name]) for name in ("strength", "consistency"))
         lines.append(
@@ -60,17 +58,19 @@ def _synonyms(tables: Tables) -> Answer:
     def names(pair: dict[str, Any]) -> str:
         return f"{quoted(rows[pair['first']]['text'])} and {quoted(rows[pair['second']]['text'])}"
 
-    apart = [pair for pair in pairs if pair["verdict"] in ("overlapping", "unrelated", "opposed")]
+    unlike = [pair for pair in pairs if pair["verdict"] in ("overlapping", "unrelated", "opposed")]
+    apart = [pair for pair in unlike if pair["cosine_high"] < LIKENESS.cuts[-1]]  # with no slack: this is a claim
     apart.sort(key=lambda pair: pair["cosine"])
     lopsided = [
         p for p in pairs if {rows[p[side]]["effect"] for side in ("first", "second")} == {"effect", "no_effect"}
     ]
     same, undecided = _where(pairs, verdict="same"), _where(pairs, verdict="undecided")
     idle = len(_where(pairs, verdict="no_effect")) - len(lopsided)
-    answer = (
-        f"Pairs of supposed synonyms that diverge: {len(apart) + len(lopsided)} of {len(pairs)} ({len(same)} the same, "
-        f"{idle} where one or both have no effect, {len(undecided)} undecided)."
+    close = len(unlike) - len(apart)
+    rest = _rest(
+        {"the same": len(same), "borderline": close, "with no effect to compare": idle, "undecided": len(undecided)}
     )
+    answer = f"{_some(len(apart) + len(lopsided), len(pairs), 'pairs of supposed synonyms', 'diverge')}{rest}."
     if apart:
         answer += f" Furthest apart are {names(apart[0])}, at a cosine of {_text(apart[0], 'cosine')}."
     details = [f"{names(pair)} are {pair['verdict']}: cosine {_text(pair, 'cosine')}." for pair in apart]
@@ -95,10 +95,12 @@ def _across_tasks(tables: Tables, n_tasks: int) -> Answer:
         if faded := [row for row, verdict in zip(shares, verdicts, strict=True) if verdict == "fades"]:
             places = ", ".join(f"{_text(row, 'share', '.0%')} on {row['category']}" for row in faded)
             fading.append(f"{quoted(wording['text'])} falls to {places}.")
+    rest = _rest({"falling short somewhere": len(fading), "undecided": len(active) - len(holding) - len(fading)})
     answer = (
-        f"Effects that keep at least half their usual size on every task type: {len(holding)} of {len(active)} "
-        f"({len(fading)} falling below it somewhere, {len(active) - len(holding) - len(fading)} undecided)."
+        f"{_some(len(holding), len(active), 'effects', 'keep')} at least half the usual size on every task type{rest}."
     )
+    if not holding and not fading:
+        answer = "It takes more tasks of each type to tell which effects hold across task types."
     held = [f"Holding everywhere: {', '.join(quoted(row['text']) for row in holding)}"] if holding else []
     return answer, held + fading
 
@@ -123,16 +125,20 @@ def _opposites(tables: Tables, n_blocks: int) -> Answer:
     parting = [
         f"{row['first']} and {row['second']} at block {row['parts_at']}" for row in rows if row["parts_at"] is not None
     ]
-    where = f" ({'; '.join(parting)}; the last block is {n_blocks - 1})" if parting else ""
+    where = f": {', '.join(parting)} (the last is {n_blocks - 1})" if parting else ""
+    opposed = len(_where(rows, verdict="opposed"))
+    parted = _some(len(parting), len(rows), "pairs of opposites", "part")
     return (
-        f"Pairs of opposites that part, relative to the mean of all conditions: {len(parting)} of {len(rows)}{where}. "
-        f"Pairs that are opposed relative to the placebo: {len(_where(rows, verdict='opposed'))}."
+        f"Relative to the mean of all conditions, {parted}{where}. "
+        f"Relative to the placebo, {opposed or 'none'} {'are' if opposed > 1 else 'is'} opposed."
     ), details
 
 
 def _claims(tables: Tables) -> Answer:
     if not tables["replies"]:
         return "No replies were generated, so what the wordings do to the text is not measured.", []
+    if len({reply["task"] for reply in tables["replies"]}) < MIN_TASKS:
+        return f"It takes replies on {MIN_TASKS} tasks to tell what the wordings do to the text.", []
     rows = _wordings(tables)
     kept, broken, unshown, unmeasured = (
         _where(rows, does_what_it_says=status) for status in ("yes", "opposite", "not_shown", "unmeasured")
@@ -145,13 +151,21 @@ def _claims(tables: Tables) -> Answer:
         )
     changed = {row["name"] for row in _where(tables["text_effects"], level="style", finding=True)}
     details += [f"{quoted(row['text'])}: {row['text_changes']}." for row in unmeasured if row["style"] in changed]
-    answer = f"Wordings that clearly change the text: {sum(row['style'] in changed for row in rows)} of {len(rows)}."
+    n_changing = sum(row["style"] in changed for row in rows)
+    answer = f"{_some(n_changing, len(rows), 'wordings', 'change')} the text clearly."
     if checked := len(rows) - len(unmeasured):
-        answer += (
-            f" Of those with a promise that stylometrics can check ({checked}), it is kept by {len(kept)}, "
-            f"reversed by {len(broken)} and not shown for {len(unshown)}."
-        )
+        rest = _rest({"doing the opposite": len(broken), "not shown either way": len(unshown)})
+        answer += f" {_some(len(kept), checked, 'with a measurable promise', 'keep')} it{rest}."
     return answer, details
+
+
+def _some(count: int, total: int, things: str, verb: str) -> str:
+    return f"{count} of the {total} {things} {verb}{'s' if count == 1 else ''}"
+
+
+def _rest(counts: dict[str, int]) -> str:
+    parts = [f"{count} {label}" for label, count in counts.items() if count]
+    return f" ({', '.join(parts)})" if parts else ""
 
 
 def _wordings(tables: Tables) -> Table:

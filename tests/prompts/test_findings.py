@@ -42,14 +42,15 @@ def test_each_wording_has_its_strength_neighbours_and_lens(result):
 
 
 def test_synonyms_that_diverge_are_named(result):
-    assert "diverge: 1 of 2 (1 the same" in answer(result, "synonyms")
+    assert "1 of the 2 pairs of supposed synonyms diverges (1 the same)." in answer(result, "synonyms")
     assert "“hard y5” and “fragile z4” are unrelated" in answer(result, "synonyms")
 
 
 def test_an_effect_that_fails_on_one_kind_of_task_is_found(result):
     row = rows_by(result, "wordings", "style")["e",]
     assert row["weakest_category"] == "sum" and row["weakest_share"] == pytest.approx(0, abs=0.15)
-    assert "4 of 5 (1 falling" in answer(result, "tasks")
+    assert answer(result, "tasks").startswith("4 of the 5 effects keep")
+    assert "“fragile z4” falls to" in answer(result, "tasks")
 
 
 def test_opposites_part_where_the_planted_directions_do(result):
