@@ -33,7 +33,7 @@ ABLATIONS = {
 def fit(model, traces, out, label, features_from=None, **settings):
     started = time.process_time()
     settings = corpus.FitSettings(label_column=label, **settings)
-    result = corpus.fit_styles(model, traces, out, settings, features_from=features_from)
+    result = corpus.fit_styles(model, traces, out, settings, features_from=features_from, name_styles=not features_from)
     say(f"\n== {out} ({time.process_time() - started:.0f} CPU seconds)")
     finish(result)
     for row in result.tables["recovery"]:

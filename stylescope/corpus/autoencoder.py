@@ -86,11 +86,11 @@ class _SumOverProcesses(torch.autograd.Function):
 
 
 class Decoder(torch.nn.Module):
-    """A language model that writes a trace's opening after a prefix made from its content and style."""
+    """A language model that writes a trace's first tokens after a prefix made from its content and style."""
 
-    def __init__(self, model: Any, tokens: Tokenise, most_tokens: int) -> None:
+    def __init__(self, model: Any, opening: list[int], tokens: Tokenise, most_tokens: int) -> None:
         super().__init__()
-        self.model, self.tokens, self.most_tokens = model, tokens, most_tokens
+        self.model, self.opening, self.tokens, self.most_tokens = model, opening, tokens, most_tokens
         embeddings = model.get_input_embeddings()
         self.to_prefix = torch.nn.Linear(2 * WIDTH, PREFIX_TOKENS * embeddings.embedding_dim)
         self.scale = embeddings(torch.arange(min(1000, embeddings.num_embeddings))).detach().float().std().item()
@@ -102,9 +102,10 @@ class Decoder(torch.nn.Module):
         if not tokens[own]:  # more processes than traces: each must still take part in the backward pass
             own, share = slice(1), 0.0
         targets = padded(tokens[own], -100, codes.device)
-        text = self.model.get_input_embeddings()(targets[:, :-1].clamp(min=0))
+        embed = self.model.get_input_embeddings()
+        opening, text = embed(targets.new_tensor([self.opening] * len(targets))), embed(targets[:, :-1].clamp(min=0))
         prefix = self.scale * self.to_prefix(codes[own]).unflatten(1, (PREFIX_TOKENS, -1))
-        embedded = torch.cat([prefix.to(text.dtype), text], 1)
+        embedded = torch.cat([opening, prefix.to(text.dtype), text], 1)
         logits = self.model(inputs_embeds=embedded, use_cache=False, logits_to_keep=targets.shape[1]).logits
         return (
             share * functional.cross_entropy(logits.flatten(0, 1).float(), targets.flatten(), reduction="sum") / total

@@ -47,7 +47,9 @@ class Fitted:
         return np.concatenate([likeliest_style(self.arrays, self.code("style", chunk)) for chunk in traces])
 
 
-def describe(run: RunFolder, fitted: Fitted, namer: "Model") -> tuple[dict[str, Any], dict[str, Table]]:
+def describe(
+    run: RunFolder, fitted: Fitted, model: "Model", name_styles: bool
+) -> tuple[dict[str, Any], dict[str, Table]]:
     corpus, traces = fitted.corpus, fitted.corpus.traces
     count = len(fitted.arrays["mixture_weights"])
     styles = fitted.styles()
@@ -58,14 +60,14 @@ def describe(run: RunFolder, fitted: Fitted, namer: "Model") -> tuple[dict[str, 
     for style in range(1, count + 1):
         ranked = sample[np.argsort(-closeness[:, style - 1], kind="stable")]
         typical.append(ranked[styles[ranked] == style][:_TYPICAL])
-    names = _names(run, namer, [traces.texts(own) for own in typical])
+    names = _names(run, model, fitted, typical) if name_styles else ["unnamed"] * count
 
     texts = traces.texts(sample)
     surface = np.concatenate([surface_features(texts), formatting_features(texts)], 1)
     scaled = (surface - surface.mean(0)) / (surface.std(0) + 1e-9)
     present = np.bincount(np.unique(np.stack([traces.questions, styles]), axis=1)[0])
     shown = sample[:_MAP_POINTS]
-    places = PCA(2, svd_solver="full").fit_transform(z[:_MAP_POINTS])
+    places = PCA(3, svd_solver="full").fit_transform(z[:_MAP_POINTS])
     tables: dict[str, Table] = {
         "styles": [
             {
@@ -93,8 +95,8 @@ def describe(run: RunFolder, fitted: Fitted, namer: "Model") -> tuple[dict[str, 
             for index in own[:3]
         ],
         "map": [
-            {"style": styles[index], "x": x, "y": y, **_shown(traces[index], 300)}
-            for index, (x, y) in zip(shown, places, strict=True)
+            {"style": styles[index], **dict(zip("xyz", place, strict=True)), **_shown(traces[index], 300)}
+            for index, place in zip(shown, places, strict=True)
         ],
         "styles_per_question": [
             {"styles": number, "questions": int((present == number).sum())} for number in range(1, count + 1)
@@ -103,7 +105,7 @@ def describe(run: RunFolder, fitted: Fitted, namer: "Model") -> tuple[dict[str, 
         "losses": [{"step": step, **losses} for step, losses in enumerate(fitted.history, 1)],
     }
     summary = {
-        "model": namer.name,
+        "model": model.name,
         "n_traces": len(traces),
         "n_questions": len(present),
         "n_held_out_questions": len(np.unique(traces.questions[corpus.held_out])),
@@ -127,19 +129,24 @@ def _shown(row: dict[str, Any], most: int) -> dict[str, Any]:
     return {"row": row["row"], **cut}
 
 
-def _names(run: RunFolder, namer: "Model", typical: list[list[str]]) -> list[str]:
-    """Each style's most typical traces against the other styles', under a name that no earlier style has."""
-    if len(typical) == 1:
-        return ["uniform"]
+def _names(run: RunFolder, namer: "Model", fitted: Fitted, typical: list[np.ndarray]) -> list[str]:
+    """Each style's most typical traces against the least similar answers to the same questions, so that the name is
+    not their topic's. No two styles get one name."""
+    traces = fitted.corpus.traces
+
+    def unlike(trace: int) -> int:
+        answers = np.flatnonzero(traces.questions == traces.questions[trace])
+        return answers[(unit(fitted.code("style", answers)) @ fitted.code("style", trace)).argmin()]
+
+    contrasts = [(traces.texts(map(unlike, own)), traces.texts(own)) for own in typical]
 
     def name(_: list[str]) -> Batch:
         names: list[str] = []
-        for own in typical:
-            others = [texts[rank] for rank in range(_TYPICAL) for texts in typical if texts is not own and texts[rank:]]
-            names.append(name_difference(namer, others, own, exclude=names).name)
+        for others, own in contrasts:
+            names.append(name_difference(namer, others, own, exclude=names).name if others != own else "plain")
         return [names], {}
 
-    key = launch.gather(content_key(typical))[0]
+    key = launch.gather(content_key(contrasts))[0]
     return run.fill("names", [key], name, batch_size=1).records([key])[0]
 
 

@@ -40,6 +40,10 @@ class Encoder:
     def key(self, text: str) -> str:
         return content_key(self.model.identity["revision"], self.model.identity["dtype"], self.most_tokens, text)
 
+    def tokens(self, texts: Sequence[str]) -> list[list[int]]:
+        start = opening(self.model)
+        return [start + ids for ids in self.model.chat.encode(texts)]
+
     def read(self, texts: Sequence[str]) -> Batch:
         """Each text's token count, and {"pooled": [texts, blocks, hidden]}."""
         keys = [self.key(text) for text in texts]
@@ -50,7 +54,7 @@ class Encoder:
             found = list(compress(keys, is_known))
             counts[is_known], pooled[is_known] = self.known.records(found), self.known.array("pooled", found)
         if not is_known.all():
-            tokens = self.model.chat.encode(list(compress(texts, ~is_known)))
+            tokens = self.tokens(list(compress(texts, ~is_known)))
             starts = [first_pooled(ids) for ids in tokens]
             readings = self.model.read(
                 [ids[:start] for ids, start in zip(tokens, starts, strict=True)],
@@ -59,6 +63,11 @@ class Encoder:
             )
             counts[~is_known], pooled[~is_known] = list(map(len, tokens)), [reading.pooled for reading in readings]
         return counts.tolist(), {"pooled": pooled}
+
+
+def opening(model: "Model") -> list[int]:
+    """What the model expects before plain text: Gemma and Llama work badly without their BOS."""
+    return model.chat.tokenizer("")["input_ids"]
 
 
 def first_pooled(ids: Sequence[int]) -> int:

@@ -1,6 +1,7 @@
 """`corpus fit`: features, the heads' start, the autoencoder's training, then the mixture."""
 
 import tempfile
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -75,6 +76,7 @@ def fit_styles(
     encoder: "Model | None" = None,
     decoder: "Model | None" = None,
     features_from: str | Path | None = None,
+    name_styles: bool = True,
 ) -> Result:
     """Find the styles in a corpus of `question` and `text`. `model` names them, and is the encoder and the decoder
     unless those are given. `features_from` is an earlier fit whose frozen features are reused where they match."""
@@ -110,7 +112,7 @@ def fit_styles(
         fitted = Fitted(corpus, arrays, inputs, final.counts, frozen.pooled, record["choice"], history, settings)
         _fit_mixture(fitted, record["count"])
 
-        summary, tables = describe(run, fitted, model)
+        summary, tables = describe(run, fitted, model, name_styles)
         saved = {
             "model": None if settings.encoder_lora_rank else encoder.name,
             "revision": final.encoder.model.identity["revision"],
@@ -192,8 +194,8 @@ def _train(
     def load(model: "Model", rank: int, longest: int, blocks: int | None = None) -> Any:
         return training.with_lora(training.load_language_model(model, model.identity["dtype"], longest), rank, blocks)
 
-    def tokeniser(model: "Model") -> autoencoder.Tokenise:
-        return lambda indices: model.chat.encode(corpus.traces.texts(indices))
+    def tokeniser(encode: Callable[[list[str]], list[list[int]]]) -> autoencoder.Tokenise:
+        return lambda indices: encode(corpus.traces.texts(indices))
 
     torch.manual_seed(settings.seed)
     encoder = frozen.encoder.model
@@ -203,14 +205,20 @@ def _train(
         projection = {name: array for name, array in arrays.items() if name not in heads}
         live = load(encoder, settings.encoder_lora_rank, settings.encoder_tokens, max(frozen.encoder.blocks) + 1)
         inputs = autoencoder.LiveInputs(
-            live, frozen.encoder, projection, tokeniser(encoder), lambda indices: frozen.counted(indices, marks)
+            live,
+            frozen.encoder,
+            projection,
+            tokeniser(frozen.encoder.tokens),
+            lambda indices: frozen.counted(indices, marks),
         )
     else:
         inputs = autoencoder.FrozenInputs(frozen.project(arrays, marks))
     writer = None
     if settings.steps and settings.loss_weights["reconstruction"]:
         language_model = load(decoder, settings.decoder_lora_rank, settings.reconstruct_tokens)
-        writer = autoencoder.Decoder(language_model, tokeniser(decoder), settings.reconstruct_tokens)
+        writer = autoencoder.Decoder(
+            language_model, features.opening(decoder), tokeniser(decoder.chat.encode), settings.reconstruct_tokens
+        )
     objective = autoencoder.Autoencoder(heads, inputs, writer, corpus.answers, settings)
     history = training.optimise(objective, run.path / "parts" / "checkpoint", settings.steps, settings.learning_rate)
     arrays |= {name: weight.detach().cpu().numpy() for name, weight in objective.heads.items()}

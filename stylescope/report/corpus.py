@@ -25,12 +25,12 @@ def write(result: Result) -> Path:
         _draw_labels(folder, tables["styles_by_label"], summary["recovery"]["column"], titles)
     mapped = sorted(tables["map"], key=lambda row: row["style"])
     points = page.scatter(
-        [(row["x"], row["y"]) for row in mapped],
+        [[row[axis] for axis in "xyz"] for row in mapped],
         [row["text"] for row in mapped],
         titles=[f"{titles[row['style']]}, row {row['row']}" for row in mapped],
         groups=[titles[row["style"]] for row in mapped],
         looks=looks,
-        axes=("first component", "second component"),
+        axes=("first", "second", "third"),
     )
     return page.write_page(
         folder, "corpus.html", summary=summary, tables=tables, titles=titles, looks=looks, points=points
@@ -38,14 +38,14 @@ def write(result: Result) -> Path:
 
 
 def _draw_map(folder: Path, points: Table, titles: dict[int, str], looks: dict[str, theme.Look]) -> None:
-    note = f"The style vectors of {len(points):,} traces, on their first two principal components"
-    with theme.figure(folder, "map", "The styles in the corpus", (8, 5.5), note) as fig:
-        ax = fig.subplots()
-        for style, title in titles.items():
-            own = [row for row in points if row["style"] == style]
-            look = {**looks[title].points, "ms": 5, "alpha": 0.8}
-            ax.plot([row["x"] for row in own], [row["y"] for row in own], **look)
-        ax.set(xlabel="first component", ylabel="second component", xticks=[], yticks=[])
+    note = f"The style vectors of {len(points):,} traces, on their first three principal components"
+    with theme.figure(folder, "map", "The styles in the corpus", (9, 4.6), note) as fig:
+        for ax, axis, name in zip(fig.subplots(1, 2, sharex=True, sharey=True), "yz", ("second", "third"), strict=True):
+            for style, title in titles.items():
+                own = [row for row in points if row["style"] == style]
+                look = {**looks[title].points, "ms": 5, "alpha": 0.8}
+                ax.plot([row["x"] for row in own], [row[axis] for row in own], **look)
+            ax.set(xlabel="first component", ylabel=f"{name} component", xticks=[], yticks=[])
         theme.legend(fig, looks)
 
 

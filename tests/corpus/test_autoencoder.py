@@ -24,13 +24,14 @@ def test_each_loss_has_its_value_on_codes_worked_out_by_hand():
 def test_reconstruction_is_the_cross_entropy_after_an_eight_token_prefix(tiny_model):
     network = training.load_language_model(tiny_model, "float32", 8)
     tokens = [[5, 6, 7, 8, 9, 10], [11], [12, 13]]
-    decoder = autoencoder.Decoder(network, lambda traces: [tokens[trace] for trace in traces], most_tokens=4)
+    decoder = autoencoder.Decoder(network, [3], lambda traces: [tokens[trace] for trace in traces], most_tokens=4)
     codes = torch.randn(3, 2 * WIDTH)
     expected = 0
     for code, ids in zip(codes, tokens, strict=True):
         ids = torch.tensor(ids[:4])
-        embedded = torch.cat([decoder.scale * decoder.to_prefix(code).view(8, -1), network.get_input_embeddings()(ids)])
-        labels = torch.cat([torch.full((8,), -100), ids])
+        embed, prefix = network.get_input_embeddings(), decoder.scale * decoder.to_prefix(code).view(8, -1)
+        embedded = torch.cat([embed(torch.tensor([3])), prefix, embed(ids)])
+        labels = torch.cat([torch.full((9,), -100), ids])
         expected += network(inputs_embeds=embedded[None], labels=labels[None]).loss.item() * len(ids) / 7
     for parts in (1, 2, 4):
         shares = [decoder(codes, np.arange(3), slice(part, None, parts)).item() for part in range(parts)]
@@ -43,8 +44,6 @@ def test_an_encoder_in_training_gives_what_the_engine_gives(tiny_model, styles):
     counts, read = encoder.read(texts)
     counted = features.counted_features(texts, counts, styles.marks)
     network = training.load_language_model(tiny_model, "float32", 20)
-    live = autoencoder.LiveInputs(
-        network, encoder, styles.arrays, lambda _: tiny_model.chat.encode(texts), lambda _: counted
-    )
+    live = autoencoder.LiveInputs(network, encoder, styles.arrays, lambda _: encoder.tokens(texts), lambda _: counted)
     expected = features.project(styles.arrays, read["pooled"], counted)
     np.testing.assert_allclose(live(np.arange(3), torch.device("cpu")).detach(), expected, atol=1e-4)
