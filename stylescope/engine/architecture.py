@@ -26,13 +26,15 @@ class Architecture:
         from transformers import AutoConfig, PreTrainedConfig
 
         saved, _ = PreTrainedConfig.get_config_dict(folder)
-        model_type = saved.get("model_type")
+        model_type = saved.pop("model_type", None)
         if model_type not in MODEL_TYPES:
             raise StylescopeError(
                 f"{name} is a {model_type} model, which stylescope cannot tap; "
                 "use a Gemma 2 or 3, Qwen 2.5, 3 or 3.5, or Llama model"
             )
-        config = AutoConfig.from_pretrained(folder, trust_remote_code=False).get_text_config()
+        if model_type == "qwen3_5" and "text_config" not in saved:  # mlx-lm's name for a text-only checkpoint
+            model_type = "qwen3_5_text"
+        config = AutoConfig.for_model(model_type, **saved).get_text_config()
         layer_types = getattr(config, "layer_types", None) or ["full_attention"] * config.num_hidden_layers
         ropes = {kind: config.rope_parameters.get(kind, config.rope_parameters) for kind in layer_types}
         unsupported = [

@@ -111,10 +111,7 @@ class Backend:
             return x
         window = self.architecture.window(index)
         if window not in step.shared:
-            step.shared[window] = (
-                self._mask(step, window),
-                step.end - step.width if step.aligned else step.positions[:, 0],
-            )
+            step.shared[window] = self._mask(step, window), step.positions[:, 0]
         mask, offset = step.shared[window]
         return block(x, mask, _Attention(step, state, offset))
 
@@ -164,7 +161,7 @@ class Backend:
 class _Attention:
     """The part of mlx-lm's cache that an attention block calls."""
 
-    def __init__(self, step: Step, state: BlockState, offset: int | mx.array) -> None:
+    def __init__(self, step: Step, state: BlockState, offset: mx.array) -> None:
         self.step, self.state, self.offset = step, state, offset
 
     def update_and_fetch(self, keys: mx.array, values: mx.array) -> list[mx.array]:

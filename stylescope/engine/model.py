@@ -46,7 +46,7 @@ class Model:
             "dtype": backend.dtype_name,
         }
         self._itemsize = 4 if backend.dtype_name == "float32" else 2
-        spare = (backend.memory - architecture.weight_bytes(self._itemsize)) // 2
+        spare = max((backend.memory - architecture.weight_bytes(self._itemsize)) // 2, _LAPTOP_BUDGET // 8)
         self.budget = spare if backend.device == "cuda" else min(spare, _LAPTOP_BUDGET)
         # A CPU is fastest while a batch fits its caches; a GPU wants more.
         self.batch_tokens = {"cpu": 1024, "metal": 2048, "cuda": 16384}[backend.device]

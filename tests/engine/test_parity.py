@@ -162,6 +162,23 @@ def test_a_quantised_model_stays_quantised_and_equals_mlx_lm(tmp_path, bits):
         ss.load_model(folder, backend="torch")
 
 
+def test_every_architecture_runs_after_mlx_lm_quantises_it(folder, reference, tmp_path):
+    pytest.importorskip("stylescope.engine.mlx")
+    import mlx_lm
+
+    source = shutil.copytree(folder, tmp_path / "source")
+    config = json.loads((folder / "config.json").read_text().replace("qwen3_5_text", "qwen3_5"))
+    config.get("text_config", config)["full_attention_interval"] = 2  # mlx-lm would assume a real model's sizes
+    (source / "config.json").write_text(json.dumps(config | {"vocab_size": 272}))
+    mlx_lm.convert(str(source), str(tmp_path / "quantised"), quantize=True, q_bits=8)
+    model = ss.load_model(tmp_path / "quantised", "mlx", "bfloat16")
+    [prompt] = model.chat.prompts(TEXTS[-1:])
+    [reply] = model.generate([Request(prompt)], 2, capture=True)
+    residuals, logits = reference.forward(prompt)
+    assert_close(reply.residuals, residuals[:, -1], 0.1)
+    assert_close(model.unembed(residuals[-1, -1:])[0], logits[-1], 0.05)
+
+
 def test_a_config_in_the_older_words_means_the_same(load, folder, tmp_path):
     """Published checkpoints say `rope_theta` and `rope_scaling` where transformers now writes `rope_parameters`."""
     config = json.loads((folder / "config.json").read_text())
