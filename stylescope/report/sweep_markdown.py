@@ -48,7 +48,7 @@ def _cells(view: View, row: dict[str, Any]) -> list[str]:
 
     return [
         escaped(row["text"]),
-        interval("strength", 1),
+        interval("strength", 1) + ("" if row["effect"] == "effect" else f", {row['effect'].replace('_', ' ')}"),
         interval("consistency"),
         escaped(row["weakest_category"]),
         neighbour("nearest"),
