@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional
 
 _ONEDNN = torch.ops.mkldnn
-_UPCAST_ROWS = 16384  # of a weight at a time: a whole unembedding in float32 would take gigabytes
+_UPCAST = 2**22  # values of a weight at a time: larger buffers are mapped afresh, page by page, at every call
 
 
 class Linear(torch.nn.Module):
@@ -29,17 +29,18 @@ class Linear(torch.nn.Module):
         """`activation` and `times` are for oneDNN, which applies them while the result is still in registers."""
         if x.dtype == self.weight.dtype:
             return self._multiply(x, self.weight, self.bias, activation, times)
-        if len(self.plain) <= _UPCAST_ROWS or self.bias is not None or times is not None:
-            bias = None if self.bias is None else self.bias.float()
-            return self._multiply(x, self.plain.float(), bias, activation, times)
-        return torch.cat(
-            [self._multiply(x, part.float(), None, activation) for part in self.plain.split(_UPCAST_ROWS)], -1
-        )
+        size, parts = _UPCAST // x.shape[-1], []
+        for start in range(0, len(self.plain), size):
+            rows = slice(start, start + size)
+            bias = None if self.bias is None else self.bias[rows].float()
+            factor = None if times is None else times[..., rows].contiguous()
+            parts.append(self._multiply(x, self.plain[rows].float(), bias, activation, factor))
+        return torch.cat(parts, -1) if len(parts) > 1 else parts[0]
 
     __call__ = forward  # skips the hook machinery, which a decode step would enter hundreds of times
 
     def _multiply(
-        self, x: Tensor, weight: Tensor, bias: Tensor | None, activation: tuple[str, str], times: Tensor | None = None
+        self, x: Tensor, weight: Tensor, bias: Tensor | None, activation: tuple[str, str], times: Tensor | None
     ) -> Tensor:
         if not self.onednn:
             return functional.linear(x, weight, bias)
