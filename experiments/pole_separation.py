@@ -31,10 +31,12 @@ def main(prompts: int, max_new_tokens: int, model: options.ModelChoice, out: Pat
     for axis, poles in zip(axes, found, strict=True):
         against, along = np.divide(poles["limits"], axis.component.sd)
         say(f"{separation(poles):10.1f}  {-against:5.1f} {along:+5.1f}  {axis.cloud.prompt}")
-    loops = [reply["loops"] for poles in found for reply in poles["negative"] + poles["positive"]]
+    texts_at_poles = [reply for poles in found for reply in poles["negative"] + poles["positive"]]
+    loops, redraws = (sum(reply[count] for reply in texts_at_poles) for count in ("loops", "redraws"))
     at_limit = [reply["loops"] for poles in found for reply in poles["slider"] if abs(reply["strength"]) == 1]
     say(f"Median separation at strength 0.6: {np.nanmedian([separation(poles) for poles in found]):.2f} sd.")
-    say(f"Replies that loop: {sum(loops)} of {len(loops)} at strength 0.6, {sum(at_limit)} of {len(at_limit)} at 1.")
+    say(f"Pole texts that loop: {loops} of {len(texts_at_poles)}, after {redraws} redraws.")
+    say(f"Replies that loop at strength 1: {sum(at_limit)} of {len(at_limit)}.")
 
 
 if __name__ == "__main__":

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from stylescope.engine.model import Model
 
 MAX_AXES = 10
-MAX_REPLIES = 1_000_000
+MAX_REPLIES = 200_000
 _UNNAMED = Label("unnamed", "unnamed", 0.0, 0.0)
 
 

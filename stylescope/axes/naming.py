@@ -29,6 +29,7 @@ _TOKENS_ELICITED = 24  # a style prompt mostly changes how a text opens
 _FINALISTS = 6  # of each side
 _ELICITED_WEIGHT = 0.3
 _ANTONYM_WEIGHT = 0.3  # a word is more likely right when its antonym suits the other side
+_ANTONYM_MARGIN = 2.0
 _DESCRIBE = (
     ("Describe the language of this text, not its subject.", "The language is very"),
     ("How does the writer of this text sound?", "The writer sounds"),
@@ -97,8 +98,18 @@ def _name(model: "Model", negative: list[str], positive: list[str], exclude: Col
     for word, score in _elicited(model, negative, positive, rescored).items():
         scores[word] += _ELICITED_WEIGHT * score
 
-    opposite, *_, name = sorted(finalists, key=lambda word: _with_antonym(scores, word))
-    return Label(name, opposite, _with_antonym(scores, name), -_with_antonym(scores, opposite))
+    return _choose({word: _with_antonym(scores, word) for word in rescored if word not in exclude})
+
+
+def _choose(leans: dict[str, float]) -> Label:
+    """The word that leans furthest each way. The less marked side takes the other's antonym, if that nearly wins."""
+    opposite, *_, name = sorted(leans, key=leans.__getitem__)
+    if -leans[opposite] > leans[name]:
+        return _choose({word: -lean for word, lean in leans.items()}).swapped()
+    antonym = antonyms().get(name, "")
+    if leans.get(antonym, 0) < min(0, leans[opposite] + _ANTONYM_MARGIN):
+        opposite = antonym
+    return Label(name, opposite, leans[name], -leans[opposite])
 
 
 def _with_antonym(scores: dict[str, float], word: str) -> float:

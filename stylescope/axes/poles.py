@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from stylescope.engine.model import Model
 
 POLE_TEXTS = 4  # of each side
+_REDRAWS = 2  # of a pole text that loops or is empty; where it lies on the axis plays no part
 _SLIDER = (-1.0, -0.6, -0.3, 0.0, 0.3, 0.6, 1.0)
 
 
@@ -38,7 +39,8 @@ def push(direction: np.ndarray, limits: Sequence[float], strength: float) -> np.
 def saved_poles(run: RunFolder, model: "Model", axes: Sequence[Axis]) -> list[dict[str, Any]]:
     """For each axis its `limits`, its `negative` and `positive` replies and, for the run's first seed, a `slider`.
 
-    A reply has its `strength`, `text`, `position` on the axis in standard deviations of the cloud, and `loops`.
+    A reply has its `strength`, `text`, `position` on the axis in standard deviations of the cloud, whether it
+    `loops`, and how many `redraws` came before it.
     """
     by_key = {axis.key: axis for axis in axes}
     rows = run.fill(
@@ -64,38 +66,44 @@ def _find_poles(model: "Model", axes: Sequence[Axis], settings: dict[str, Any]) 
     baselines = [of_cloud[id(axis.cloud)] for axis in axes]
     limits = fluent_limits(model, [axis.component.direction for axis in axes], baselines, block, max_new_tokens)
 
-    wanted = []  # (axis's place, part of its record, strength, stream)
-    for place, axis in enumerate(axes):
-        for side, sign in (("negative", -1), ("positive", 1)):
-            wanted += [(place, side, sign * strength, f"{side} {text}") for text in range(POLE_TEXTS)]
-        if axis.cloud.seed == settings["seed"]:  # one stream for all the steps, so that only the push changes
-            wanted += [(place, "slider", step, "slider") for step in _SLIDER]
+    records: list[dict[str, Any]] = [{"limits": own, "negative": [], "positive": [], "slider": []} for own in limits]
+    wanted = []
+    for axis, baseline, record in zip(axes, baselines, records, strict=True):
+        steps = [("negative", -strength), ("positive", strength)] * POLE_TEXTS
+        if axis.cloud.seed == settings["seed"]:
+            steps += [("slider", step) for step in _SLIDER]
+        for part, step in steps:
+            # The slider keeps one stream for all its steps, so that only the push changes.
+            name = part if part == "slider" else f"{part} {len(record[part])}"
+            record[part].append(reply := {"strength": step})
+            wanted.append(_Wanted(axis, baseline, push(axis.component.direction, record["limits"], step), name, reply))
+    for redraws in range(_REDRAWS + 1):
+        _write(model, wanted, redraws, block, max_new_tokens)
+        wanted = [one for one in wanted if one.name != "slider" and (one.reply["loops"] or not one.reply["text"])]
+    return records, {}
+
+
+class _Wanted(NamedTuple):
+    axis: Axis
+    baseline: Baseline
+    push: np.ndarray
+    name: str  # of its random stream
+    reply: dict[str, Any]  # to fill in
+
+
+def _write(model: "Model", wanted: Sequence[_Wanted], redraws: int, block: int, max_new_tokens: int) -> None:
     requests = [
-        Request(
-            baselines[place].prompts[0],
-            stream(axes[place].cloud.seed, axes[place].cloud.prompt, name),
-            push(axes[place].component.direction, limits[place], step),
-        )
-        for place, _, step, name in wanted
+        Request(baseline.prompts[0], stream(axis.cloud.seed, axis.cloud.prompt, name + "'" * redraws), push)
+        for axis, baseline, push, name, _ in wanted
     ]
     replies = model.generate(requests, max_new_tokens, TEMPERATURE, TOP_P, block)
-    written = [row for row, reply in enumerate(replies) if reply.text.strip()]
-    readings = model.read(
-        [requests[row].prompt for row in written], [replies[row].token_ids for row in written], [block]
-    )
-    pooled = {row: reading.pooled[0] for row, reading in zip(written, readings, strict=True)}
-
-    records: list[dict[str, Any]] = [{"limits": own, "negative": [], "positive": [], "slider": []} for own in limits]
-    for row, ((place, part, step, _), reply) in enumerate(zip(wanted, replies, strict=True)):
-        records[place][part].append(
-            {
-                "strength": step,
-                "text": reply.text if row in pooled else "",
-                "position": axes[place].component.position(pooled[row]) if row in pooled else None,
-                "loops": baselines[place].loops(reply.token_ids),
-            }
-        )
-    return records, {}
+    for one, reply in zip(wanted, replies, strict=True):
+        one.reply.update(text="", position=None, loops=one.baseline.loops(reply.token_ids), redraws=redraws)
+    rows = [row for row, reply in enumerate(replies) if reply.text.strip()]
+    readings = model.read([requests[row].prompt for row in rows], [replies[row].token_ids for row in rows], [block])
+    for row, reading in zip(rows, readings, strict=True):
+        position = wanted[row].axis.component.position(reading.pooled[0])
+        wanted[row].reply.update(text=replies[row].text, position=position)
 
 
 def _baseline(model: "Model", cloud: Cloud, block: int) -> Baseline:

@@ -8,7 +8,7 @@ import numpy as np
 
 from stylescope.axes.components import ENTANGLED, SAME_AXIS
 from stylescope.axes.naming import Label
-from stylescope.axes.poles import Axis, separation
+from stylescope.axes.poles import POLE_TEXTS, Axis, separation
 from stylescope.axes.rediscovery import describe, rediscovery, same_direction, same_word
 from stylescope.results import Table
 
@@ -56,6 +56,7 @@ class NamedAxis:
             },
             "separation": separation(self.poles),
             "loops": sum(reply["loops"] for side in SIDES for reply in self.poles[side]),
+            "redraws": sum(reply["redraws"] for side in SIDES for reply in self.poles[side]),
         }
 
     def in_full(self) -> dict[str, Any]:
@@ -103,7 +104,7 @@ def axis_findings(axis: dict[str, Any], strength: float) -> list[str]:
     if moved and axis["separation"] < _WEAK_SEPARATION:
         sentences.append("The push moves the text little, so the name is a guess.")
     if axis["loops"]:
-        sentences.append(f"{axis['loops']} of its pole texts repeat themselves.")
+        sentences.append(f"Its poles repeat themselves in {axis['loops']} of {2 * POLE_TEXTS} texts.")
     return sentences
 
 

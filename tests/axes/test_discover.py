@@ -2,13 +2,14 @@ import json
 import subprocess
 import sys
 from dataclasses import replace
+from itertools import chain, repeat
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import stylescope as ss
-from stylescope.axes import discover
+from stylescope.axes import discover, poles
 from stylescope.axes.naming import Label
 from stylescope.axes.summary import axis_findings
 from stylescope.axes.vectors import read_vector
@@ -141,3 +142,13 @@ def test_a_run_of_format_1_opens():
     axis = ss.load_result(folder).summary["prompts"][0]["axes"][0]
     assert (axis["label"], round(axis["explained_variance"], 3)) == ("confident", 0.345)
     assert np.linalg.norm(read_vector(folder, axis=1).push(-0.5)) == pytest.approx(axis["limits"][0] / 2)
+
+
+def test_a_pole_text_that_loops_is_drawn_again_and_counted(tiny_model, tmp_path, monkeypatch):
+    monkeypatch.setattr(poles, "fluent_limits", lambda *args: np.ones((1, 2)))
+    verdicts = chain([True], repeat(False))
+    monkeypatch.setattr(poles.Baseline, "loops", lambda *args: next(verdicts))
+    runs = [ss.find_axes(tiny_model, "Hi.", tmp_path / name, samples=4, count=1, max_new_tokens=8) for name in "ab"]
+    assert [(run.tables["axes"][0]["redraws"], run.tables["axes"][0]["loops"]) for run in runs] == [(1, 0), (0, 0)]
+    redrawn, first_drawn = ({row["text"] for row in run.tables["poles"]} for run in runs)
+    assert len(redrawn - first_drawn) == 1

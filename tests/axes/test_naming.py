@@ -35,7 +35,7 @@ class Literal:
 
 
 def test_the_name_is_what_the_positive_side_has_more_of():
-    label = ss.name_difference(Literal(), negative=["so casual so warm"], positive=["so poetic so warm"])
+    label = ss.name_difference(Literal(), negative=["casual warm " * 5], positive=["poetic warm " * 5])
     assert (label.name, label.opposite) == ("poetic", "casual")
 
 
@@ -45,7 +45,7 @@ def test_a_proposal_from_outside_the_lexicon_must_earn_its_place():
 
 
 def test_taken_words_are_not_used_again():
-    sides = ["casual casual sad"], ["formal formal angry"]
+    sides = ["casual casual sad " * 5], ["formal formal angry " * 5]
     label = ss.name_difference(Literal(), *sides, exclude={"formal", "casual"})
     assert (label.name, label.opposite) == ("angry", "sad")
 
@@ -90,3 +90,8 @@ def test_sides_with_no_difference_to_name_are_refused(negative, cause):
 
 def test_each_word_of_the_lexicon_has_one_opposite():
     assert len(antonyms()) > 90 and all(antonyms()[other] == word != other for word, other in antonyms().items())
+
+
+def test_the_less_marked_side_takes_the_antonym_when_that_nearly_wins():
+    assert ss.name_difference(Literal(), ["sad " * 3 + "casual"], ["formal " * 4]).opposite == "casual"
+    assert ss.name_difference(Literal(), ["sad " * 8 + "casual"], ["formal " * 9]).opposite == "sad"
