@@ -135,18 +135,13 @@ class Backend:
     def _bias(self, step: Step, index: int, state: BlockState, dtype: Any) -> Tensor:
         """[B or 1, 1, 1, L, columns], to add to the scores."""
         columns = step.end
-        if _by_matmul(self.device == "cpu", dtype, step.width):
+        if self.device == "cpu" and dtype == torch.bfloat16 and step.width == 1:
             # oneDNN compiles a kernel for each shape and copies a slice, so it is given few shapes, and the whole
             # cache once most of it is in use.
             columns = -(-columns // 16) * 16
             columns = columns if columns < 0.6 * state.columns else state.columns
         mask = step.mask(self.architecture.window(index), columns)
         return self.zeros(mask.shape, dtype).masked_fill_(~mask, -torch.inf)[:, None]
-
-
-def _by_matmul(on_cpu: bool, dtype: Any, width: int) -> bool:
-    """Two matmuls beat the CPU's fused bfloat16 attention, but round the scores: fine to decode, not to capture."""
-    return on_cpu and dtype == torch.bfloat16 and width == 1
 
 
 def _attend(
@@ -157,12 +152,19 @@ def _attend(
     (B, H, L, size), (_, shared, S, _) = queries.shape, keys.shape
     # The heads that share keys become one longer row of queries, so keys are read once and never repeated.
     queries, cap = queries.reshape(B, shared, -1, size), options.get("softcap")
-    if cap or _by_matmul(queries.is_cpu, queries.dtype, L):  # no fused kernel has Gemma 2's soft-cap
+    # No fused kernel has Gemma 2's soft-cap, and the CPU's bfloat16 one loses to matmuls on one token or on many.
+    if cap or (queries.is_cpu and queries.dtype == torch.bfloat16 and (L == 1 or S >= 200)):
         scores = (queries @ keys.mT).view(B, shared, -1, L, S)
         if cap:
-            scores, scaling = torch.tanh(scores.float() * (scaling / cap)), cap
-        weights = torch.add(bias, scores, alpha=scaling, out=scores).softmax(-1)
-        mixed = weights.to(values.dtype).view(B, shared, -1, S) @ values
+            scores = torch.tanh(scores.float() * (scaling / cap)).mul_(cap).add_(bias)
+        elif L == 1:
+            torch.add(bias, scores, alpha=scaling, out=scores)
+        else:
+            # Rounded scores would be a capture's largest error. Made again less their maximum, those that count are
+            # near zero, where bfloat16 is fine.
+            torch.sub(bias, scores.add_(bias).amax(-1, keepdim=True), out=scores)
+            scores.view(B * shared, -1, S).baddbmm_(queries.flatten(0, 1), keys.flatten(0, 1).mT).mul_(scaling)
+        mixed = scores.softmax(-1).to(values.dtype).view(B, shared, -1, S) @ values
     else:
         bias = bias.expand(-1, -1, H // shared, -1, -1).flatten(2, 3)
         mixed = functional.scaled_dot_product_attention(queries, keys, values, bias, scale=scaling)

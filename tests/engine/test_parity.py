@@ -130,7 +130,7 @@ def test_reading_matches_in_strides_too(model, reference, monkeypatch):
 
 def test_bfloat16_keeps_the_first_block_exact_and_the_rest_near(load):
     exact, fast = load("float32"), load("bfloat16")
-    requests = [Request(prompt) for prompt in exact.chat.prompts(TEXTS[:4])]
+    requests = [Request(prompt) for prompt in exact.chat.prompts([*TEXTS[:4], "A long one. " * 25])]
     expected, found = (
         np.stack([reply.residuals for reply in model.generate(requests, 2, capture=True)]) for model in (exact, fast)
     )
