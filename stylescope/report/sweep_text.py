@@ -43,7 +43,7 @@ def text_changes(view: View, level: str, labels: Mapping[str, str]) -> None:
                 y = list(labels).index(row["name"])
                 marks.estimate(ax, y, row, "difference", view.looks[row["name"]], hollow=not row["finding"])
             ax.axvline(0, color=theme.MUTED, lw=0.7, zorder=1)
-            ax.xaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10], min_n_ticks=2))
+            ax.xaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 3, 4, 5, 10], min_n_ticks=2))
             if "share" in unit:
                 ax.xaxis.set_major_formatter(lambda share, _: f"{100 * share:zg}%".replace("-", "−"))
             ax.set(title=title, xlabel=unit)
@@ -87,7 +87,7 @@ def _distributions(
         curves = {
             name: _cumulative(rows, key) for name, rows in replies.items() if any(row[key] is not None for row in rows)
         }
-        _curves(ax, curves, looks, trim=0 if key in _LENGTHS else 0.03)
+        _curves(ax, curves, looks, trim=0 if key in _LENGTHS else 0.08)
         ax.set(title=titles[key][0], xlabel=titles[key][1], ylim=(-0.01, 1.01), yticks=[0, 0.5, 1])
         ax.yaxis.set_major_formatter(PercentFormatter(1))
         ax.tick_params(labelleft=place % 3 == 0)
@@ -120,8 +120,10 @@ def _curves(
         )
         ax.set_xticks([])
         return
-    low, high = np.quantile(ranges, [trim, 1 - trim])  # a few freak replies would squeeze the curves into a corner
-    pad = 0.06 * (high - low) or 0.5
+    low, high = np.quantile(
+        ranges, [2 * trim, 1 - 2 * trim]
+    )  # a few freak replies would squeeze the curves into a corner
+    pad = (0.06 + trim) * (high - low) or 0.5
     for name, (steps, shares) in curves.items():
         x = np.r_[steps.min(initial=low - pad), steps, steps.max(initial=high + pad)]
         y = np.r_[0, shares, shares.max(initial=0)]
