@@ -43,6 +43,8 @@ class DataSheet:
         self.cosine, self.strength = self.effects.cosine(), self.effects.strength()
         self.consistency = self.effects.gram.rho()
         self._built_in = {style.text: style.cluster for style in read_styles()}
+        self._scale = effect_scale(len(design.placebos))
+        self._verdicts = [self._scale.judge(Interval(*each), self.n_tasks) for each in zip(*self.strength, strict=True)]
         for placebo in design.placebos:  # each is measured against the others, as a fresh one would be
             if others := [other for other in design.placebos if other != placebo]:
                 alone = Effects(self.gram, design.weights[[placebo]], others)
@@ -50,8 +52,7 @@ class DataSheet:
                     bounds[placebo] = own[0]
                 for bounds, own in zip(self.consistency, alone.gram.rho(), strict=True):
                     bounds[placebo] = own[0]
-        scale = self._scale = effect_scale(len(design.placebos))
-        self._verdicts = [scale.judge(self.strength.at(group), self.n_tasks) for group in range(len(design.groups))]
+                self._verdicts[placebo] = effect_scale(len(others)).judge(self.strength.at(placebo), self.n_tasks)
 
     def effect(self, group: int) -> Verdict:
         return self._verdicts[group]
