@@ -38,7 +38,7 @@ def write_sheets(result: Result) -> None:
 
 
 def sheet_files(folder: Path, name: str) -> list[Path]:
-    """The run's own sheets, and people's copies of them such as `wishes-ana.csv`."""
+    """The run's own sheets, and people's copies of them such as `wishes-b.csv`."""
     return sorted((folder / "sheets").glob(f"{name}*.csv"))
 
 

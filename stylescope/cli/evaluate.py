@@ -18,7 +18,7 @@ def evaluate(folder: Path, wishes: tuple[Path, ...], ratings: tuple[Path, ...], 
 
     \b
     Example:
-      stylescope evaluate runs/dog --wishes ana.csv --wishes ben.csv --ratings ratings.csv
+      stylescope evaluate runs/dog --wishes first.csv --wishes second.csv --ratings ratings.csv
     """
     from stylescope.axes.evaluation import evaluate
     from stylescope.report.axes import draw_threshold_sweep
