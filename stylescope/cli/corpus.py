@@ -148,6 +148,7 @@ def weights(fitted: Path, file: Path, out: Path, model: ModelChoice, seed: int) 
 @_setting(TrainSettings, "micro-batch-size", "Traces in memory at a time; does not change the result.")
 @_setting(TrainSettings, "learning-rate", "Peak rate: 5e-4 with LoRA and 2e-5 without, if not given.", type=float)
 @_setting(TrainSettings, "max-tokens", "Longer examples are counted and left out.")
+@_setting(TrainSettings, "reply-tokens", "Train on only the first N tokens of each reply.", type=int, metavar="N")
 @options.seed
 def train(data: Path, out: Path, model: ModelChoice, **chosen: Any) -> None:
     """Fine-tune a model that can be asked for each style.

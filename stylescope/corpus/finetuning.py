@@ -127,11 +127,12 @@ def tokenise(model: "Model", data: TrainingSet, settings: TrainSettings) -> tupl
         ]
         replies = model.chat.encode([row["text"] for row in rows])
         for index, prompt, reply in zip(chunk, model.chat.prompts(asked), replies, strict=True):
-            if len(prompt) + len(reply) + 1 > limit:
+            reply = [*reply, model.chat.end_of_turn][: settings.reply_tokens]
+            if len(prompt) + len(reply) > limit:
                 excluded[f"longer than {limit:,} tokens with their question"] += 1
             else:
                 weight = data.weights[index] if is_weighted else 1.0
-                examples.append({"prompt": prompt, "reply": [*reply, model.chat.end_of_turn], "weight": weight})
+                examples.append({"prompt": prompt, "reply": reply, "weight": weight})
     if not len(examples):
         raise StylescopeError(f"every trace is longer than {limit:,} tokens; raise --max-tokens, or shorten them")
     return examples, excluded

@@ -69,12 +69,15 @@ class TrainSettings:
     lora_rank: int = 16  # 0 trains every weight
     learning_rate: float | None = None  # None is 5e-4 with LoRA and 2e-5 without
     max_tokens: int = 2048
+    reply_tokens: int | None = None  # train on this many of each reply's first tokens, not on all
     seed: int = 0
 
     def __post_init__(self) -> None:
         _check_least(self, epochs=1e-12, batch_size=1, micro_batch_size=1, lora_rank=0, max_tokens=2, seed=0)
         if self.learning_rate is not None:
             _check_least(self, learning_rate=1e-12)
+        if self.reply_tokens is not None:
+            _check_least(self, reply_tokens=1)
         if self.arm not in ARMS:
             raise StylescopeError(f"there is no arm {self.arm!r}; choose one of {', '.join(ARMS)}")
 

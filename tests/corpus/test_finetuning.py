@@ -43,6 +43,12 @@ def test_a_weight_of_two_gives_the_gradient_of_a_duplicate(tiny_model, tmp_path,
     ).norm() > 0.05 * weighted.norm()
 
 
+def test_replies_cut_to_their_openings_get_no_early_end(tiny_model):
+    examples, _ = tokenise(tiny_model, TrainingSet(ROWS), corpus.TrainSettings(reply_tokens=6))
+    long, short = tiny_model.chat.encode([row["text"] for row in ROWS[:2]])
+    assert [examples[0]["reply"], examples[1]["reply"]] == [long[:6], [*short, tiny_model.chat.end_of_turn]]
+
+
 def test_the_loss_covers_the_reply_and_its_end_only(tiny_model):
     examples, _ = tokenise(tiny_model, TrainingSet(ROWS), corpus.TrainSettings("vanilla"))
     prompts = tiny_model.chat.prompts([row["question"] for row in ROWS])
