@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from stylescope.errors import StylescopeError
+from stylescope.inputs.files import undecoded_at
 
 _DATE = datetime(2024, 7, 26)  # what Llama's templates fall back to
 _TODAY = re.compile(r"""strftime_now\(\s*(["'])(.*?)\1\s*\)""")
@@ -83,6 +84,8 @@ class Chat:
         )
 
     def _ids(self, texts: Sequence[str]) -> list[list[int]]:
+        if any(undecoded_at(text) >= 0 for text in texts):
+            raise StylescopeError("a text holds bytes that are not UTF-8; set the terminal or the file to UTF-8")
         # The template holds any BOS, so the tokenizer must add none.
         return self.tokenizer(list(texts), add_special_tokens=False, verbose=False)["input_ids"] if len(texts) else []
 

@@ -15,14 +15,13 @@ class Metric:
     label: str  # for a title or a column
     unit: str  # for an axis
     decimals: int
-    english_only: bool = False
 
 
 METRICS = (
-    Metric("flesch", "Flesch reading ease", "points, higher is easier", 1, english_only=True),
-    Metric("syllables_per_word", "Syllables per word", "syllables", 2, english_only=True),
+    Metric("flesch", "Flesch reading ease", "points, higher is easier", 1),
+    Metric("syllables_per_word", "Syllables per word", "syllables", 2),
     Metric("chars_per_word", "Characters per word", "characters", 2),
-    Metric("polysyllable_share", "Words of 3+ syllables", "share of words", 3, english_only=True),
+    Metric("polysyllable_share", "Words of 3+ syllables", "share of words", 3),
     Metric("commas_per_100_words", "Commas per 100 words", "commas", 1),
     Metric("guiraud", "Guiraud's index", "distinct words / √words", 2),
     Metric("words", "Word count", "words", 0),

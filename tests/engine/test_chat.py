@@ -48,6 +48,11 @@ def test_typed_control_tokens_stay_text(text):
     assert CHAT.decode(alone) == text
 
 
+def test_an_undecodable_argument_gets_a_message():
+    with pytest.raises(ss.StylescopeError, match="not UTF-8"):
+        CHAT.prompts(["caf\udce9"])
+
+
 def test_a_reply_stops_at_the_end_of_turn_and_at_the_models_own_stops(tiny_folder, tmp_path):
     folder = shutil.copytree(tiny_folder, tmp_path / "model")
     (folder / "generation_config.json").write_text(json.dumps({"eos_token_id": [7, 9]}))
