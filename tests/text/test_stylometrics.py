@@ -86,9 +86,8 @@ def test_no_prose_has_zero_counts_and_no_scores(text):
     "text", ["今天天气很好，我们用 Python 吧。", "Привет, как дела?", "مرحبا بالعالم", "안녕 하세요"]
 )
 def test_other_scripts_get_no_english_scores(text):
-    assert {key for key, value in ss.measure(text).items() if value is None} == {
-        metric.key for metric in METRICS if metric.english_only
-    }
+    missing = {key for key, value in ss.measure(text).items() if value is None}
+    assert missing == {"flesch", "syllables_per_word", "polysyllable_share"}
 
 
 def test_accents_and_a_foreign_word_leave_english_scored():
