@@ -18,7 +18,7 @@ from stylescope.corpus.weighting import WEIGHTED
 from stylescope.errors import StylescopeError, require_extra
 from stylescope.inputs import Source
 from stylescope.results import Result, load_result, save_result
-from stylescope.store import RunFolder, write_json
+from stylescope.store import RunFolder, read_json, write_json
 from stylescope.text.surface import surface_features
 
 if TYPE_CHECKING:
@@ -85,7 +85,9 @@ def finetune(
         files = {}
         if launch.is_main():
             files = training.save_language_model(trained, model.chat.tokenizer, run.path)
-            write_json(run.path / TRAINED_QUESTIONS, data.traces.question_ids)
+            earlier = model.folder / TRAINED_QUESTIONS  # there when this is a second pass
+            questions = {*data.traces.question_ids.tolist(), *(read_json(earlier) if earlier.exists() else ())}
+            write_json(run.path / TRAINED_QUESTIONS, sorted(questions))
         ends = max(1, len(history) // 10)
         first, last = (np.mean([row["cross_entropy"] for row in part]) for part in (history[:ends], history[-ends:]))
         profile = data.profile()
