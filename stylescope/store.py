@@ -202,7 +202,7 @@ class RunFolder:
             write_json(path / MANIFEST, manifest)
         saved = cls.open(path, kind).settings
         for name in {**settings, **saved}:
-            if saved.get(name) != settings.get(name):
+            if saved.get(name) != settings.get(name) and name != "commit":  # the weights decide, as "revision"
                 raise StylescopeError(
                     f"{path} was run with {name} {saved.get(name)!r}, not {settings.get(name)!r}; "
                     "use the same setting, or name another folder"

@@ -64,8 +64,9 @@ def load_model(name: str | Path, backend: str = "auto", dtype: str = "auto", tru
             f"{device.memory / 1e9:.0f} GB; use a smaller model, or a 4-bit one on MLX"
         )
     folder = model_folder(name, safetensors_only=backend == "mlx")
-    revision = _fingerprint(folder) if local.is_dir() else folder.name
-    return Model(name, folder, revision, device, chat, trust_remote_code)
+    # A hub commit moves with every edit to the model card, so runs are tied to the weights, and only note the commit.
+    source = {"revision": _fingerprint(folder), "commit": None if local.is_dir() else folder.name}
+    return Model(name, folder, source, device, chat, trust_remote_code)
 
 
 def model_folder(name: str | Path, safetensors_only: bool = False) -> Path:
@@ -98,7 +99,7 @@ def _fetch(name: str, patterns: list[str]) -> Path:
 
 
 def _fingerprint(folder: Path) -> str:
-    """Tells a folder's weights from retrained ones by 2,048 samples of each file; reading all would take seconds."""
+    """Tells a model's weights from retrained ones by 2,048 samples of each file; reading all would take seconds."""
     digest = hashlib.sha256()
     for path in [folder / "config.json", *_weight_files(folder)]:
         size = path.stat().st_size

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -28,7 +28,7 @@ class Model:
     done, without waiting for them."""
 
     def __init__(
-        self, name: str, folder: Path, revision: str, backend: Backend, chat: Chat, trust_remote_code: bool
+        self, name: str, folder: Path, source: dict[str, Any], backend: Backend, chat: Chat, trust_remote_code: bool
     ) -> None:
         self.name, self.folder, self.backend, self.chat = name, folder, backend, chat
         self.trust_remote_code = trust_remote_code
@@ -38,9 +38,9 @@ class Model:
         self.hidden_size: int = architecture.config.hidden_size
         self.vocab_size: int = architecture.config.vocab_size
         self.context_length: int = architecture.config.max_position_embeddings
-        self.identity = {
+        self.identity: dict[str, Any] = {
             "model": name,
-            "revision": revision,
+            **source,
             "template": content_key(chat.head, chat.tail),
             "backend": backend.name,
             "dtype": backend.dtype_name,

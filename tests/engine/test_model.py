@@ -16,6 +16,7 @@ from tiny import save_tiny
 import stylescope as ss
 from stylescope.engine import load
 from stylescope.engine.requests import Request
+from stylescope.store import RunFolder
 
 TEXTS = [f"Keep it short and simple.\n\nTell me about {'many ' * n}things." for n in range(6)]
 
@@ -116,6 +117,14 @@ def test_a_models_own_code_does_not_run(edited, backend, tmp_path):
 def test_retrained_weights_are_another_revision(tiny_model, tmp_path):
     same, other = (ss.load_model(save_tiny(tmp_path / str(seed), seed=seed)).identity["revision"] for seed in (0, 1))
     assert same == tiny_model.identity["revision"] != other
+
+
+def test_a_new_hub_commit_with_the_same_weights_resumes_the_run(tiny_folder, tmp_path, monkeypatch):
+    for commit in ("first", "second"):
+        snapshot = shutil.copytree(tiny_folder, tmp_path / commit)
+        monkeypatch.setattr(load, "snapshot_download", lambda *args, snapshot=snapshot, **options: snapshot)
+        with RunFolder.start(tmp_path / "run", "test", ss.load_model("some/model").identity) as run:
+            assert run.settings["commit"] == "first"
 
 
 def test_mistakes_are_refused_before_the_weights_load(tiny_folder):
