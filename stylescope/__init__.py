@@ -1,7 +1,6 @@
 """See what style is inside a language model. Each name loads on first use, so the import is instant."""
 
-from importlib import import_module
-from typing import Any
+from stylescope.lazy import lazy_names
 
 __version__ = "0.1.0"
 
@@ -19,14 +18,4 @@ _MODULE_OF = {
     "steer": "axes.steer",
     "load_corpus_styles": "corpus.styles",
 }
-__all__ = list(_MODULE_OF)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _MODULE_OF:
-        raise AttributeError(f"module 'stylescope' has no attribute {name!r}")
-    return getattr(import_module(f"stylescope.{_MODULE_OF[name]}"), name)
-
-
-def __dir__() -> list[str]:
-    return __all__
+__all__, __getattr__, __dir__ = lazy_names(__name__, _MODULE_OF)

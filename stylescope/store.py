@@ -8,7 +8,7 @@ cells = RunFolder.open(out, "sweep").rows("cells")            # later, with no m
 import hashlib
 import json
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
@@ -54,6 +54,16 @@ def write_json(path: Path, value: Any) -> None:
         partial.write_text(json.dumps(plain(value), allow_nan=False), encoding="utf-8")
 
 
+def write_lines(path: Path, records: Iterable[Any]) -> None:
+    with atomic(path) as partial, partial.open("w", encoding="utf-8") as file:
+        file.writelines(json.dumps(record) + "\n" for record in records)
+
+
+def checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:24]
+
+
 def read_json(path: Path) -> Any:
     try:
         return json.loads(path.read_bytes())
@@ -88,9 +98,8 @@ class Rows:
 
     def refresh(self) -> None:
         for part in sorted(set(self.folder.glob("[!.]*.safetensors")) - self._seen):
-            with part.open("rb") as file:
-                if hashlib.file_digest(file, "sha256").hexdigest()[:24] == part.stem:
-                    self._index(part, self._read_json(part, "keys"))
+            if checksum(part) == part.stem:
+                self._index(part, self._read_json(part, "keys"))
 
     def add(self, keys: Sequence[str], batch: Batch) -> None:
         records, arrays = batch

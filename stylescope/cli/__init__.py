@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import Any
 
 import click
+from safetensors import SafetensorError
 
 from stylescope import __version__
 from stylescope.cli.output import printable
@@ -24,7 +25,7 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except BrokenPipeError:
             raise
-        except (StylescopeError, OSError) as error:
+        except (StylescopeError, OSError, SafetensorError) as error:  # the last is how a full disk can arrive
             raise click.ClickException(" ".join(printable(str(error)).split())) from error
 
 

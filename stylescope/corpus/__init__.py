@@ -1,7 +1,6 @@
 """Which styles a corpus holds, and training on them. Each name loads on first use, so the import is instant."""
 
-from importlib import import_module
-from typing import Any
+from stylescope.lazy import lazy_names
 
 _MODULE_OF = {
     "FitSettings": "settings",
@@ -13,10 +12,4 @@ _MODULE_OF = {
     "finetune": "finetuning",
     "evaluate": "evaluation",
 }
-__all__ = list(_MODULE_OF)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _MODULE_OF:
-        raise AttributeError(f"module 'stylescope.corpus' has no attribute {name!r}")
-    return getattr(import_module(f"stylescope.corpus.{_MODULE_OF[name]}"), name)
+__all__, __getattr__, __dir__ = lazy_names(__name__, _MODULE_OF)

@@ -15,12 +15,12 @@ from stylescope.corpus.grading import is_correct, is_gradable
 from stylescope.corpus.scores import Graded, score_arms
 from stylescope.corpus.settings import ARMS
 from stylescope.corpus.styles import style_prefix
-from stylescope.corpus.traces import QUESTION_ALIASES, exclusions, question_id, write_lines
+from stylescope.corpus.traces import QUESTION_ALIASES, exclusions, question_id
 from stylescope.engine.requests import Request
 from stylescope.errors import StylescopeError, require_extra
 from stylescope.inputs import Source, read_rows
 from stylescope.results import Result, load_result, save_result
-from stylescope.store import MANIFEST, Batch, Rows, RunFolder, content_key, read_json
+from stylescope.store import MANIFEST, Batch, Rows, RunFolder, content_key, read_json, write_lines
 from stylescope.text.surface import surface_features
 
 if TYPE_CHECKING:

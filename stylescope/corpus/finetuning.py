@@ -18,7 +18,7 @@ from stylescope.corpus.weighting import WEIGHTED
 from stylescope.errors import StylescopeError, require_extra
 from stylescope.inputs import Source
 from stylescope.results import Result, load_result, save_result
-from stylescope.store import RunFolder, read_json, write_json
+from stylescope.store import RunFolder, checksum, read_json, write_json
 from stylescope.text.surface import surface_features
 
 if TYPE_CHECKING:
@@ -163,8 +163,6 @@ def _train(model: "Model", examples: Spool, settings: TrainSettings, checkpoint:
 
 
 def _is_finished(folder: Path) -> bool:
-    from stylescope.corpus.training import checksum
-
     try:
         files = load_result(folder).summary["files"]
         return (folder / TRAINED_QUESTIONS).exists() and all(checksum(folder / name) == files[name] for name in files)

@@ -8,14 +8,13 @@ from array import array
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
-from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 
 from stylescope.errors import StylescopeError
 from stylescope.inputs import Source, read_rows
-from stylescope.store import atomic, content_key
+from stylescope.store import content_key
 
 T = TypeVar("T")
 QUESTION_ALIASES = {"prompt": "question", "problem": "question"}
@@ -96,8 +95,3 @@ def exclusions(excluded: Mapping[str, int], unit: str = "traces") -> list[str]:
 def chunks(items: Iterable[T], size: int) -> Iterator[list[T]]:
     iterator = iter(items)
     return iter(lambda: list(islice(iterator, size)), [])
-
-
-def write_lines(path: Path, records: Iterable[Any]) -> None:
-    with atomic(path) as partial, partial.open("w", encoding="utf-8") as file:
-        file.writelines(json.dumps(record) + "\n" for record in records)

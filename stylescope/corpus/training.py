@@ -4,7 +4,6 @@ A step's batch is a function of the step's number. It is cut into parts, one for
 and the parts' losses add up to the step's loss. So accumulation, more processes and a resume all give one result.
 """
 
-import hashlib
 import json
 import math
 import re
@@ -23,7 +22,7 @@ from transformers.utils import logging
 from stylescope import launch
 from stylescope.errors import StylescopeError
 from stylescope.progress import progress_bar
-from stylescope.store import atomic
+from stylescope.store import atomic, checksum
 
 if TYPE_CHECKING:
     from stylescope.engine.model import Model
@@ -98,11 +97,6 @@ def batch_at(step: int, size: int, total: int, seed: int) -> np.ndarray:
     epochs, places = np.divmod(np.arange(step * size, (step + 1) * size), total)
     shuffles = {epoch: np.random.default_rng([seed, epoch]).permutation(total) for epoch in set(epochs)}
     return np.array([shuffles[epoch][place] for epoch, place in zip(epochs, places, strict=True)])
-
-
-def checksum(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:24]
 
 
 def optimise(

@@ -7,9 +7,10 @@ import numpy as np
 from stylescope import launch
 from stylescope.corpus.assigning import labelled_run
 from stylescope.corpus.styles import CorpusStyles, style_prefix
-from stylescope.corpus.traces import Traces, write_lines
+from stylescope.corpus.traces import Traces
 from stylescope.inputs import Source
 from stylescope.results import Result, save_result
+from stylescope.store import write_lines
 
 WEIGHTED, RESAMPLED = "weighted.jsonl", "train.jsonl"
 _SMOOTHING = 0.01

@@ -1,6 +1,5 @@
 """A sweep's summary and tables, from its saved cells. No model is loaded, and one block is in memory at a time."""
 
-import json
 from dataclasses import asdict
 from typing import Any
 
@@ -18,7 +17,7 @@ from stylescope.prompts.text_effects import MEASURES
 from stylescope.prompts.verdicts import MIN_TASKS, thresholds
 from stylescope.results import Result, Table, save_result
 from stylescope.stats import Interval
-from stylescope.store import atomic
+from stylescope.store import write_lines
 
 
 def analyse_sweep(cells: Cells) -> Result:
@@ -100,12 +99,13 @@ def describe_run(cells: Cells, sheet: DataSheet) -> dict[str, Any]:
 
 
 def write_generations(cells: Cells, sheet: DataSheet) -> None:
+    styles, tasks = cells.design.styles, cells.design.tasks
+    lines = (
+        {"style": styles[style].id, "task": tasks[task].id, "task_text": tasks[task].text} | reply
+        for (task, style), reply in sheet.text.replies.items()
+    )
     if launch.is_main():
-        with atomic(cells.run.path / "generations.jsonl") as partial, partial.open("w", encoding="utf-8") as file:
-            for (task, style), reply in sheet.text.replies.items():
-                asked = cells.design.tasks[task]
-                names = {"style": cells.design.styles[style].id, "task": asked.id, "task_text": asked.text}
-                file.write(json.dumps(names | reply) + "\n")
+        write_lines(cells.run.path / "generations.jsonl", lines)
 
 
 def _focus_cluster(sheet: DataSheet) -> str:
