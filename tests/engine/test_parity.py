@@ -142,6 +142,22 @@ def test_bfloat16_keeps_the_first_block_exact_and_the_rest_near(load):
     assert_close(fast.unembed(expected[:, -1]), exact.unembed(expected[:, -1]), 0.01)
 
 
+@pytest.mark.parametrize("onednn", [True, False])
+def test_wide_weights_and_plain_matmuls_give_the_same(tmp_path, monkeypatch, onednn):
+    """Real models' weights are upcast in pieces, and CUDA and Arm do without oneDNN."""
+    monkeypatch.setattr("stylescope.engine.torch_layers._UPCAST", 64 * 48)
+    if not onednn:
+        monkeypatch.setattr(torch.backends.mkldnn, "is_available", lambda: False)
+    folder = save_tiny(tmp_path, "qwen2")
+    model = ss.load_model(folder, "torch", "bfloat16")
+    [prompt] = model.chat.prompts(TEXTS[-1:])
+    [reply] = model.generate([Request(prompt)], 2, capture=True)
+    residuals, logits = Reference(folder).forward(prompt)
+    assert_close(reply.residuals[0], residuals[0, -1])
+    assert_close(reply.residuals, residuals[:, -1], 0.05)
+    assert_close(model.unembed(residuals[-1, -1:])[0], logits[-1])
+
+
 @pytest.mark.parametrize("bits", [4, 8])
 def test_a_quantised_model_stays_quantised_and_equals_mlx_lm(tmp_path, bits):
     pytest.importorskip("stylescope.engine.mlx")
