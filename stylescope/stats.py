@@ -72,6 +72,14 @@ def proportion_interval(successes: ArrayLike, n: ArrayLike) -> Interval:
     return Interval(share, np.clip(centre - half, 0, share), np.clip(centre + half, share, 1))
 
 
+def share_interval(shares: np.ndarray) -> Interval:
+    """The mean of per-question shares. Wilson's interval, at the sample size that their variance implies (Korn and
+    Graubard), stays honest near 0 and 1, where a t interval shrinks to nothing."""
+    padded = np.append(shares, [0, 1])  # a made-up question each way, so that a few alike do not look certain
+    size = len(shares) * padded.mean() * (1 - padded.mean()) / padded.var()
+    return proportion_interval(shares.mean() * size, size)
+
+
 def share_difference_interval(differences: ArrayLike) -> Interval:
     """The mean of paired differences that lie between -1 and 1.
 

@@ -3,8 +3,6 @@
 import numpy as np
 from scipy.stats import hypergeom
 
-from stylescope import stats
-
 _SHUFFLES = 200
 
 
@@ -46,11 +44,3 @@ def selected_accuracy(correct: np.ndarray) -> np.ndarray:
         best = chosen_on == chosen_on.max(1, keepdims=True)  # ties share the choice
         scores.append((best * scored_on).sum(1) / best.sum(1))
     return np.mean(scores, 0)
-
-
-def share_interval(shares: np.ndarray) -> stats.Interval:
-    """The mean of per-question shares. Wilson's interval, at the sample size that their variance implies (Korn and
-    Graubard), stays honest near 0 and 1, where a t interval shrinks to nothing."""
-    padded = np.append(shares, [0, 1])  # a made-up question each way, so that a few alike do not look certain
-    size = len(shares) * padded.mean() * (1 - padded.mean()) / padded.var()
-    return stats.proportion_interval(shares.mean() * size, size)

@@ -12,7 +12,6 @@ from sklearn.preprocessing import StandardScaler
 
 from stylescope import stats
 from stylescope.corpus.features import unit
-from stylescope.corpus.pass_at_k import share_interval
 from stylescope.corpus.settings import MOST_STYLES
 from stylescope.corpus.start import question_means
 from stylescope.results import Table
@@ -57,7 +56,7 @@ def recover(fitted: "Fitted", column: str, styles: np.ndarray) -> tuple[Any, dic
 
     def probed(train: np.ndarray, test: np.ndarray) -> dict[str, Any]:
         probe = make_pipeline(StandardScaler(), LogisticRegression(C=0.05, max_iter=1000)).fit(train, known)
-        return share_interval(by_question(probe.predict(test) == labels)).columns("probe")
+        return stats.share_interval(by_question(probe.predict(test) == labels)).columns("probe")
 
     def centred(x: np.ndarray, sample: np.ndarray) -> np.ndarray:
         return x - question_means(x, traces.questions[sample])

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from stylescope import stats
-from stylescope.corpus.pass_at_k import pass_at_k, selected_accuracy, sensitivity, share_interval
+from stylescope.corpus.pass_at_k import pass_at_k, selected_accuracy, sensitivity
 from stylescope.results import Table
 
 
@@ -28,17 +28,18 @@ def score_arms(arms: list[Graded], seed: int) -> tuple[dict[str, Any], dict[str,
     ks = sorted({2**power for power in range(samples.bit_length())} | {samples})
     reference = next((arm for arm in arms if arm.name == "vanilla"), arms[0])
     tables: dict[str, Table] = {"pass_at_k": [], "by_prefix": [], "fidelity": [], "sensitivity": []}
+    baseline = {k: pass_at_k(reference.correct, k) for k in ks}
     entries = []
     findings = [f"{questions:,} questions, and {samples:,} samples of each from every arm. Intervals are 95%."]
     for arm in arms:
         passes = {k: pass_at_k(arm.correct, k) for k in ks}
-        gains = {k: stats.share_difference_interval(passes[k] - pass_at_k(reference.correct, k)) for k in ks}
+        gains = {k: stats.share_difference_interval(passes[k] - baseline[k]) for k in ks}
         tables["pass_at_k"] += [
-            {"arm": arm.name, "k": k, **share_interval(passes[k]).columns("pass")}
+            {"arm": arm.name, "k": k, **stats.share_interval(passes[k]).columns("pass")}
             | ({} if arm is reference else gains[k].columns("gain"))
             for k in ks
         ]
-        shown = " and ".join(f"Pass@{k} {share_interval(passes[k]).text('.1%')}" for k in sorted({1, samples}))
+        shown = " and ".join(f"Pass@{k} {stats.share_interval(passes[k]).text('.1%')}" for k in sorted({1, samples}))
         against = f"; at k = {samples}, {_points(gains[samples])} against {reference.name}" * (arm is not reference)
         findings.append(f"{arm.name}: {shown}{against}.")
         entry = {"arm": arm.name, "mean_tokens": arm.lengths.mean(), "truncated": arm.truncated.mean()}
@@ -65,7 +66,7 @@ def _fidelity(arm: Graded, tables: dict[str, Table], findings: list[str]) -> dic
         for row, requested in enumerate(arm.styles)
         for column, realised in enumerate(arm.styles)
     ]
-    fidelity, chance = share_interval((arm.realised == places[:, None]).mean((1, 2))), 1 / len(places)
+    fidelity, chance = stats.share_interval((arm.realised == places[:, None]).mean((1, 2))), 1 / len(places)
     verdict = "above" if fidelity.low > chance else "not clearly above"
     findings.append(
         f"{arm.name}: {fidelity.text('.1%')} of the replies have the requested style, {verdict} chance ({chance:.1%})."
@@ -80,7 +81,7 @@ def _prefix_effects(arm: Graded, seed: int, tables: dict[str, Table], findings: 
         {
             "arm": arm.name,
             "style": style,
-            **share_interval(arm.correct[:, place].mean(1)).columns("accuracy"),
+            **stats.share_interval(arm.correct[:, place].mean(1)).columns("accuracy"),
             "mean_tokens": arm.lengths[:, place].mean(),
         }
         for place, style in enumerate(arm.styles)
@@ -97,9 +98,9 @@ def _prefix_effects(arm: Graded, seed: int, tables: dict[str, Table], findings: 
         f"chance gives {100 * by_chance.mean():.1f}; choosing its prefix on half of the samples gains {_points(gain)}."
     )
     return {
-        "sensitivity": share_interval(spread)._asdict(),
+        "sensitivity": stats.share_interval(spread)._asdict(),
         "sensitivity_by_chance": by_chance.mean(),
-        "selected_accuracy": share_interval(selected)._asdict(),
+        "selected_accuracy": stats.share_interval(selected)._asdict(),
         "selection_gain": gain._asdict(),
     }
 

@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from stylescope.corpus.pass_at_k import pass_at_k, selected_accuracy, sensitivity, share_interval
+from stylescope.corpus.pass_at_k import pass_at_k, selected_accuracy, sensitivity
+from stylescope.stats import share_interval
 
 
 @given(arrays(bool, st.tuples(st.integers(1, 3), st.integers(1, 3))), st.integers(0, 8))
