@@ -11,6 +11,7 @@ from stylescope.engine.architecture import Architecture
 if TYPE_CHECKING:
     from stylescope.engine.cache import BlockState, Step
 
+ITEMSIZE = {"float32": 4, "bfloat16": 2}
 Array = Any  # an mlx.core.array or a torch.Tensor
 
 

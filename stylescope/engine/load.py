@@ -13,7 +13,7 @@ from huggingface_hub import errors, snapshot_download
 from tqdm import tqdm
 
 from stylescope.engine.architecture import Architecture
-from stylescope.engine.backend import Backend
+from stylescope.engine.backend import ITEMSIZE, Backend
 from stylescope.engine.chat import Chat
 from stylescope.engine.model import Model
 from stylescope.errors import StylescopeError, require_extra
@@ -57,7 +57,7 @@ def load_model(name: str | Path, backend: str = "auto", dtype: str = "auto", tru
         raise StylescopeError(f"{name} is quantised, which needs --backend mlx; or use the unquantised model")
     chat = Chat.load(folder, trust_remote_code, name)
     device: Backend = import_module(f"stylescope.engine.{backend}").Backend(architecture, dtype)
-    size = architecture.weight_bytes(4 if device.dtype_name == "float32" else 2)
+    size = architecture.weight_bytes(ITEMSIZE[device.dtype_name])
     if size > device.memory:
         raise StylescopeError(
             f"{name} needs about {size / 1e9:.0f} GB in {device.dtype_name} and this machine offers "

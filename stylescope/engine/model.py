@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from stylescope.engine.backend import Backend
+from stylescope.engine.backend import ITEMSIZE, Backend
 from stylescope.engine.chat import Chat
 from stylescope.engine.decode import Wave
 from stylescope.engine.plan import waves
@@ -45,7 +45,7 @@ class Model:
             "backend": backend.name,
             "dtype": backend.dtype_name,
         }
-        self._itemsize = 4 if backend.dtype_name == "float32" else 2
+        self._itemsize = ITEMSIZE[backend.dtype_name]
         spare = max((backend.memory - architecture.weight_bytes(self._itemsize)) // 2, _LAPTOP_BUDGET // 8)
         self.budget = spare if backend.device == "cuda" else min(spare, _LAPTOP_BUDGET)
         # A CPU is fastest while a batch fits its caches; a GPU wants more.
