@@ -2,9 +2,9 @@ import numpy as np
 import pandas as pd
 
 import stylescope as ss
-from stylescope.cli.output import printable
 from stylescope.results import save_result
 from stylescope.store import RunFolder
+from stylescope.text.printable import printable
 
 TEXTS = ["=1+1", " @SUM(A1)", "- a list", 'naïve, "quoted"\nline']
 

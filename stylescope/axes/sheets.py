@@ -12,11 +12,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from stylescope.cli.output import printable
 from stylescope.errors import StylescopeError
 from stylescope.inputs import Row, read_rows
 from stylescope.results import Result, Table, write_csv
 from stylescope.store import atomic, content_key
+from stylescope.text.printable import printable
 
 MAX_ROWS, MAX_BYTES, MAX_WISHES = 100_000, 200_000_000, 50
 _WISH = "Which style sliders would you want for replies to this prompt? A word or two each, with commas between."

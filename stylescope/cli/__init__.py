@@ -7,8 +7,8 @@ import click
 from safetensors import SafetensorError
 
 from stylescope import __version__
-from stylescope.cli.output import printable
 from stylescope.errors import StylescopeError
+from stylescope.text.printable import printable
 
 COMMANDS = ("demo", "sweep", "compare", "measure", "axes", "steer", "export", "evaluate", "corpus", "report")
 

@@ -1,21 +1,15 @@
 """Printing. Everything a command prints passes through here, so no text can send escape codes to the terminal."""
 
 import json
-import re
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from stylescope import launch
+from stylescope.text.printable import printable
 
 if TYPE_CHECKING:
     from stylescope.results import Result
-
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-
-
-def printable(text: str) -> str:
-    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def say(text: str = "", err: bool = False) -> None:

@@ -20,9 +20,9 @@ from matplotlib.transforms import Affine2D
 from numpy.typing import ArrayLike
 
 from stylescope import __version__
-from stylescope.cli.output import printable
 from stylescope.report import theme
 from stylescope.store import atomic, plain
+from stylescope.text.printable import printable
 
 MISSING = "–"
 _TEMPLATES = Path(__file__).with_name("templates")

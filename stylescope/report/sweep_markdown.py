@@ -4,10 +4,10 @@ import re
 from pathlib import Path
 from typing import Any
 
-from stylescope.cli.output import printable
 from stylescope.report.page import MISSING, number
 from stylescope.report.sweep_view import View
 from stylescope.store import atomic
+from stylescope.text.printable import printable
 
 FILE = "datasheet.md"
 _HEADERS = ("Wording", "Strength", "Consistency", "Works least on", "Nearest", "Most opposed", "Effect on the text")

@@ -28,8 +28,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.rcsetup import cycler
 
-from stylescope.cli.output import printable
 from stylescope.store import atomic
+from stylescope.text.printable import printable
 
 INK, MUTED, FAINT = "#1c2026", "#5b6470", "#e3e6ea"
 # From Paul Tol's colour-blind-safe schemes. No eleven hues are distinct to every eye, so shape and dash vary too.

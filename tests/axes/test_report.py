@@ -1,8 +1,8 @@
 from browser import AWKWARD, open_page
 
 import stylescope as ss
-from stylescope.cli.output import printable
 from stylescope.results import save_result
+from stylescope.text.printable import printable
 
 
 def test_the_command_writes_a_report_for_one_axis(cli, tiny_folder, tmp_path):

@@ -3,8 +3,8 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from stylescope.cli.output import printable
 from stylescope.report.sweep_markdown import escaped
+from stylescope.text.printable import printable
 
 
 @given(st.text("ab \n|\\`*_[]()<>&;#!~$:/", min_size=1))
