@@ -13,7 +13,7 @@ from sklearn.cluster import KMeans
 from stylescope import stats
 from stylescope.corpus.features import WIDTH, fix_signs, unit
 
-_RIDGE = 0.2  # of the components' mean variance
+_RIDGES = np.array([0.1, 0.2, 0.4, 0.8, 1.6, 3.2])  # of the components' mean variance
 _SHARPNESS = 1.5  # standard deviation of the groups' logits
 _SIBLING_PENALTY = 9.0  # logits, for a group that holds all of a trace's siblings
 _ROUNDS = 20
@@ -32,28 +32,37 @@ def question_means(x: np.ndarray, questions: np.ndarray) -> np.ndarray:
 class _Grouping:
     def __init__(self, x: np.ndarray, questions: np.ndarray, seed: int) -> None:
         self.x, self.questions, self.seed = x, questions, seed
-        gram = x.T @ x
-        self.regression = np.linalg.solve(gram + _RIDGE * gram.diagonal().mean() * np.eye(len(gram)), x.T)
-        self.leverage = (x * self.regression.T).sum(1, keepdims=True)
+        variances, self.axes = np.linalg.eigh(x.T @ x)
+        self.scores = x @ self.axes
+        self.shrinkages = 1 / (variances + _RIDGES[:, None].astype(x.dtype) * variances.mean())  # [ridges, components]
+        self.leverages = self.shrinkages @ (self.scores**2).T  # [ridges, traces]
         self.sizes = np.bincount(questions)[questions][:, None]
 
-    def groups(self, count: int) -> np.ndarray:
-        """[traces, count]: each trace's probability of being in each group."""
+    def fit(self, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """Each trace's probability of being in each group [traces, count], and the regression [components, count]."""
         leading = self.x[:, :64]
         differences = unit(leading - question_means(leading, self.questions))
-        members = np.eye(count)[KMeans(count, n_init=4, random_state=self.seed).fit_predict(differences)]
+        first = KMeans(count, n_init=4, random_state=self.seed).fit_predict(differences)
+        members = np.eye(count, dtype=self.x.dtype)[first]
+        # Faint styles need a stronger ridge. It is chosen before the groups have had a chance to adapt to one.
+        errors = [self._left_out(members, ridge) - members + members.mean(0) for ridge in range(len(_RIDGES))]
+        ridge = int(np.square(errors).sum((1, 2)).argmin())
         for _ in range(_ROUNDS):
-            targets = members - members.mean(0)
-            left_out = (self.x @ (self.regression @ targets) - self.leverage * targets) / (1 - self.leverage)
+            left_out = self._left_out(members, ridge)
             logits = _SHARPNESS * left_out / (left_out.std() + 1e-12)
             for _ in range(5):
                 siblings = question_means(members, self.questions) * self.sizes - members
                 members = (members + softmax(logits - _SIBLING_PENALTY * siblings / (self.sizes - 1).clip(1), 1)) / 2
-        return members
+        return members, self.axes @ self._coefficients(members, ridge)
 
-    def scorer(self, members: np.ndarray) -> np.ndarray:
-        """[components, groups]"""
-        return self.regression @ (members - members.mean(0))
+    def _coefficients(self, members: np.ndarray, ridge: int) -> np.ndarray:
+        return self.shrinkages[ridge][:, None] * (self.scores.T @ (members - members.mean(0)).astype(self.x.dtype))
+
+    def _left_out(self, members: np.ndarray, ridge: int) -> np.ndarray:
+        """What the regression says of each trace when it is fitted without that trace."""
+        leverage = self.leverages[ridge][:, None]
+        fitted = self.scores @ self._coefficients(members, ridge)
+        return (fitted - leverage * (members - members.mean(0))) / (1 - leverage)
 
 
 def choose_count(x: np.ndarray, questions: np.ndarray, seed: int) -> tuple[int, list[dict[str, float]]]:
@@ -70,7 +79,7 @@ def choose_count(x: np.ndarray, questions: np.ndarray, seed: int) -> tuple[int, 
         held = questions % _FOLDS == fold
         grouping = _Grouping(x[~held], questions[~held], seed)
         for column, count in enumerate(candidates):
-            styles = np.eye(count)[(x[held] @ grouping.scorer(grouping.groups(count))).argmax(1)]
+            styles = np.eye(count)[(x[held] @ grouping.fit(count)[1]).argmax(1)]
             size = sizes[questions[held]]
             shared = stats.ratio((question_means(styles, questions[held]) ** 2).sum(1) * size - 1, size - 1)
             scores[questions[held], column] = shared / (styles.mean(0) ** 2).sum()
@@ -95,8 +104,7 @@ def random_heads(components: int, seed: int) -> dict[str, np.ndarray]:
 
 def informed_heads(x: np.ndarray, questions: np.ndarray, count: int, seed: int) -> dict[str, np.ndarray]:
     """Heads whose style tells `count` groups apart, and whose content is what a question's answers share."""
-    grouping = _Grouping(x, questions, seed)
-    members = grouping.groups(count)
+    members, regression = _Grouping(x, questions, seed).fit(count)
     means = question_means(x, questions)
     within, between = (x - means).T @ (x - means), means.T @ means
     identity = np.eye(len(within))
@@ -109,7 +117,7 @@ def informed_heads(x: np.ndarray, questions: np.ndarray, count: int, seed: int) 
         return directions / np.sqrt(((x @ directions) ** 2).sum(1).mean() + 1e-12)
 
     detail = _DETAIL_SIZE * sized(leading(within, between, _DETAIL))
-    style = np.concatenate([sized(grouping.scorer(members)), detail], 1)
+    style = np.concatenate([sized(regression), detail], 1)
 
     group_means = scipy.linalg.orth(x.T @ (members - members.mean(0)), rcond=1e-6)
     erase = identity - group_means @ group_means.T
