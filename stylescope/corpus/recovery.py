@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from sklearn.cluster import KMeans
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, RidgeClassifierCV
 from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from stylescope.corpus.describe import Fitted
 
 STYLE, BASELINE = "style vector z", "frozen features minus the question's mean"
+TAUGHT = "a classifier that is given the labels"
 _JACKKNIFE_GROUPS = 40
 
 
@@ -75,6 +76,9 @@ def recover(fitted: "Fitted", column: str, styles: np.ndarray) -> tuple[Any, dic
     }
     scores = [{"features": name, **clustered(test), **probed(train, test)} for name, (train, test) in views.items()]
     scores.append({"features": "the mixture's styles", **agreement(styles[held_out])})
+    # The baseline sees a question's other answers and z does not, so this is the fairer mark for z to reach.
+    taught = RidgeClassifierCV(np.logspace(-2, 2, 9)).fit(inputs[0], known).predict(inputs[1])
+    scores.append({"features": TAUGHT, **agreement(taught)})
     by_label = [
         {"label": value, "style": style, "traces": int(((labels == value) & (styles[held_out] == style)).sum())}
         for value in values
@@ -89,6 +93,7 @@ def recover(fitted: "Fitted", column: str, styles: np.ndarray) -> tuple[Any, dic
     findings = [
         f"On {len(np.unique(questions)):,} held-out questions, k-means on the style vector recovers {column} with an "
         f"ARI of {text(z, 'ari', '.2f')}; on {BASELINE}, {text(baseline, 'ari', '.2f')}.",
+        f"Like the style vector, {TAUGHT} sees one trace at a time; its ARI is {text(scores[-1], 'ari', '.2f')}.",
         f"A linear probe reads {column} from the style vector in {text(z, 'probe', '.0%')} of traces and from the "
         f"content vector in {text(c, 'probe', '.0%')}; always guessing the commonest gives {chance:.0%}.",
     ]

@@ -90,11 +90,11 @@ def _draw_losses(folder: Path, losses: Table) -> None:
 def _draw_recovery(folder: Path, recovery: dict) -> None:
     scores, title = recovery["scores"], f"How well {theme.label(recovery['column'])} is recovered"
     note = f"{recovery['n_traces']:,} traces of held-out questions, with 95% intervals"
-    with theme.figure(folder, "recovery", title, (8, 3.2), note) as fig:
+    with theme.figure(folder, "recovery", title, (8, 3.5), note) as fig:
         clusters, probes = fig.subplots(1, 2, sharey=True)
         draw_intervals(clusters, scores, "ari", [row["features"] for row in scores])
         draw_intervals(probes, scores, "probe", [row["features"] for row in scores])
-        clusters.set(title="Clustering, without labels", xlabel="adjusted Rand index", xlim=(-0.05, 1))
+        clusters.set(title="Groups against the labels", xlabel="adjusted Rand index", xlim=(-0.05, 1))
         probes.set(title="Linear probe, with labels", xlabel="accuracy (dotted: chance)", xlim=(0, 1))
         probes.axvline(recovery["chance"], color=theme.MUTED, linestyle=":", linewidth=1)
         probes.xaxis.set_major_formatter(PercentFormatter(1))

@@ -8,6 +8,7 @@ from toy_corpus import QUICK, toy_corpus
 
 import stylescope as ss
 from stylescope import corpus
+from stylescope.corpus import recovery
 from stylescope.corpus.fitting import Corpus
 from stylescope.corpus.settings import LOSS_WEIGHTS
 
@@ -15,7 +16,8 @@ from stylescope.corpus.settings import LOSS_WEIGHTS
 def test_fit_finds_the_teachers_and_numbers_them_by_length(fitted, styles):
     assert [style["traces"] for style in fitted.summary["styles"]] == [24, 24, 24]
     assert len(set(styles.names)) == 3
-    assert fitted.summary["recovery"]["scores"][0]["ari"] == 1
+    ari = {row["features"]: row["ari"] for row in fitted.summary["recovery"]["scores"]}
+    assert ari[recovery.STYLE] == ari[recovery.TAUGHT] == 1
     assert set(fitted.tables["losses"][0]) == {"step", "loss", *LOSS_WEIGHTS}
     new = [row["text"] for row in toy_corpus(28)[-3:]]
     assert styles.assign(new).tolist() == [1, 2, 3]
