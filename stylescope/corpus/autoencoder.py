@@ -11,7 +11,7 @@ from torch.nn import functional
 from stylescope import launch
 from stylescope.corpus.features import WIDTH, Arrays, Encoder, first_pooled, head, project
 from stylescope.corpus.settings import FitSettings
-from stylescope.corpus.training import Losses, Objective, batch_at, padded
+from stylescope.corpus.training import Losses, Objective, batch_at, cross_entropies, padded
 
 PREFIX_TOKENS = 8
 _TEMPERATURE = 0.07
@@ -106,10 +106,7 @@ class Decoder(torch.nn.Module):
         opening, text = embed(targets.new_tensor([self.opening] * len(targets))), embed(targets[:, :-1].clamp(min=0))
         prefix = self.scale * self.to_prefix(codes[own]).unflatten(1, (PREFIX_TOKENS, -1))
         embedded = torch.cat([opening, prefix.to(text.dtype), text], 1)
-        logits = self.model(inputs_embeds=embedded, use_cache=False, logits_to_keep=targets.shape[1]).logits
-        return (
-            share * functional.cross_entropy(logits.flatten(0, 1).float(), targets.flatten(), reduction="sum") / total
-        )
+        return share * cross_entropies(self.model, targets, inputs_embeds=embedded).sum() / total
 
 
 class Autoencoder(Objective):

@@ -142,6 +142,7 @@ def tokenise(model: "Model", data: TrainingSet, settings: TrainSettings) -> tupl
 
 def _train(model: "Model", examples: Spool, settings: TrainSettings, checkpoint: Path) -> tuple[Any, list[Any]]:
     import torch
+    from peft.helpers import disable_input_dtype_casting
 
     from stylescope.corpus import training
     from stylescope.corpus.replies import ReplyLoss
@@ -156,10 +157,13 @@ def _train(model: "Model", examples: Spool, settings: TrainSettings, checkpoint:
         network.activation_checkpointing_enable()
     network = training.with_lora(network, rank) if rank else network
     size = min(settings.batch_size, len(examples))
-    objective = ReplyLoss(network, examples, size, settings.seed, autocast=dtype == "bfloat16")
+    labelled = ARMS[settings.arm][0] is not None
+    objective = ReplyLoss(network, examples, size, settings.seed, dtype == "bfloat16", labelled)
     steps = math.ceil(settings.epochs * len(examples) / size)
     rate = settings.learning_rate or (5e-4 if rank else 2e-5)
-    return network, training.optimise(objective, checkpoint, steps, rate, math.ceil(size / settings.micro_batch_size))
+    passes = math.ceil(size / settings.micro_batch_size)
+    with disable_input_dtype_casting(network):  # PEFT would cast each input up, and autocast back down
+        return network, training.optimise(objective, checkpoint, steps, rate, passes)
 
 
 def _is_finished(folder: Path) -> bool:

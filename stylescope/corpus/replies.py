@@ -2,22 +2,28 @@
 
 import numpy as np
 import torch
-from torch.nn import functional
 
 from stylescope.corpus.traces import Spool
-from stylescope.corpus.training import Losses, Objective, batch_at, padded
+from stylescope.corpus.training import Losses, Objective, batch_at, cross_entropies, padded
 
 
 class ReplyLoss(Objective):
     watched = "cross_entropy"  # per token and unweighted, where the loss swings with a batch's lengths and weights
 
-    def __init__(self, model: torch.nn.Module, examples: Spool, batch_size: int, seed: int, autocast: bool) -> None:
+    def __init__(
+        self, model: torch.nn.Module, examples: Spool, batch_size: int, seed: int, autocast: bool, labelled: bool
+    ) -> None:
         """`examples` are {"prompt": ids, "reply": ids, "weight"}. With `autocast`, products run in bfloat16."""
         super().__init__()
         self.model, self.examples, self.batch_size, self.seed = model, examples, batch_size, seed
         self.autocast = autocast
+        weights, lengths = np.array([(row["weight"], len(row["reply"])) for row in examples]).T
+        # A label decides a reply's first few tokens, and the rest follow from the text so far. Among them it is lost,
+        # so the opening is given as much weight again as a whole reply. Weighting by place moves no optimum.
+        opening = labelled / np.arange(1, lengths.max() + 1) ** 2 / (np.pi**2 / 6)
+        self.emphasis = 1 + np.average(lengths, weights=weights) * opening  # [longest reply]
         # What a batch's weighted tokens come to on average. Dividing by each batch's own would cancel the weights.
-        self.tokens = batch_size * float(np.mean([row["weight"] * len(row["reply"]) for row in examples]))
+        self.tokens = batch_size * float(np.mean(weights * self.emphasis.cumsum()[lengths.astype(int) - 1]))
 
     def forward(self, step: int, part: int, parts: int) -> Losses:
         batch = [self.examples[index] for index in batch_at(step, self.batch_size, len(self.examples), self.seed)]
@@ -29,11 +35,12 @@ class ReplyLoss(Objective):
         first = min(len(row["prompt"]) for row in rows)
         targets = padded([[-100] * (len(row["prompt"]) - first) + row["reply"] for row in rows], -100, device)
         with torch.autocast(device.type, torch.bfloat16, enabled=self.autocast):
-            logits = self.model(ids, use_cache=False, logits_to_keep=targets.shape[1]).logits
-        losses = functional.cross_entropy(logits.flatten(0, 1).float(), targets.flatten(), reduction="none")
-        weights = losses.new_tensor([row["weight"] for row in rows])
-        sums = losses.view_as(targets).sum(1)
+            losses = cross_entropies(self.model, targets, input_ids=ids)
+        weights = np.zeros(losses.shape, np.float32)
+        for line, row in zip(weights, rows, strict=True):
+            line[len(row["prompt"]) - first :][: len(row["reply"])] = row["weight"] * self.emphasis[: len(row["reply"])]
+        weighted = losses.new_tensor(weights)
         return {
-            "loss": sums @ weights / self.tokens,
-            "cross_entropy": sums[weights > 0].sum() / sum(len(row["reply"]) for row in batch),
+            "loss": (losses * weighted).sum() / self.tokens,
+            "cross_entropy": (losses * (weighted > 0)).sum() / sum(len(row["reply"]) for row in batch),
         }

@@ -16,6 +16,7 @@ import numpy as np
 import safetensors.torch
 import torch
 from peft import LoraConfig, PeftModel, get_peft_model
+from torch.nn import functional
 from transformers import AutoModelForCausalLM, PrinterCallback, Trainer, TrainerCallback, TrainingArguments
 from transformers.utils import logging
 
@@ -90,6 +91,15 @@ def padded(rows: list[list[int]], fill: int, device: Any) -> torch.Tensor:
     """[rows, longest]. Padding on the right needs no mask in a causal model."""
     longest = max(map(len, rows))
     return torch.tensor([row + [fill] * (longest - len(row)) for row in rows], device=device)
+
+
+def cross_entropies(model: Any, targets: torch.Tensor, **inputs: torch.Tensor) -> torch.Tensor:
+    """[rows, L], for `targets` [rows, L] that the inputs' last L places predict; 0 where a target is -100."""
+    width = next(iter(inputs.values())).shape[1]
+    # Given as a number, these places would be a strided view, for which the unembedding is copied once a row.
+    places = torch.arange(width - targets.shape[1], width, device=targets.device)
+    logits = model(**inputs, use_cache=False, logits_to_keep=places).logits
+    return functional.cross_entropy(logits.flatten(0, 1).float(), targets.flatten(), reduction="none").view_as(targets)
 
 
 def batch_at(step: int, size: int, total: int, seed: int) -> np.ndarray:

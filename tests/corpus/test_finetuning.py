@@ -28,7 +28,9 @@ def gradient(model, rows, passes, folder, monkeypatch):
     monkeypatch.setattr(training._PartTrainer, "_clip_grad_norm", record)
     examples, _ = tokenise(model, TrainingSet(rows), corpus.TrainSettings())
     network = training.load_language_model(model, "float32", 100)
-    training.optimise(ReplyLoss(network, examples, len(rows), 0, autocast=False), folder, 1, 1e-3, passes)
+    training.optimise(
+        ReplyLoss(network, examples, len(rows), 0, autocast=False, labelled=True), folder, 1, 1e-3, passes
+    )
     return seen[0]
 
 
@@ -49,13 +51,19 @@ def test_replies_cut_to_their_openings_get_no_early_end(tiny_model):
     assert [examples[0]["reply"], examples[1]["reply"]] == [long[:6], [*short, tiny_model.chat.end_of_turn]]
 
 
-def test_the_loss_covers_the_reply_and_its_end_only(tiny_model):
+@pytest.mark.parametrize("labelled", [False, True])
+def test_the_loss_covers_the_reply_and_its_end_and_stresses_the_opening_for_a_label(tiny_model, labelled):
     examples, _ = tokenise(tiny_model, TrainingSet(ROWS), corpus.TrainSettings("vanilla"))
     prompts = tiny_model.chat.prompts([row["question"] for row in ROWS])
     replies = [[*ids, tiny_model.chat.end_of_turn] for ids in tiny_model.chat.encode([row["text"] for row in ROWS])]
     logprobs = np.concatenate([reading.logprobs for reading in tiny_model.read(prompts, replies, score=True)])
-    loss = ReplyLoss(training.load_language_model(tiny_model, "float32", 100), examples, 3, 0, autocast=False)(0, 0, 1)
-    assert loss["loss"].item() == pytest.approx(-logprobs.mean(), rel=1e-4)
+    places = np.concatenate([np.arange(len(reply)) + 1 for reply in replies])
+    weights = 1 + labelled * len(places) / 3 * 0.6079 / places**2
+    losses = ReplyLoss(training.load_language_model(tiny_model, "float32", 100), examples, 3, 0, False, labelled)(
+        0, 0, 1
+    )
+    assert losses["loss"].item() == pytest.approx(-np.average(logprobs, weights=weights), rel=1e-5)
+    assert losses["cross_entropy"].item() == pytest.approx(-logprobs.mean(), rel=1e-5)
 
 
 @pytest.mark.parametrize(
