@@ -1,6 +1,5 @@
 """What the engine needs to know about a model, read from its config before any weight is loaded."""
 
-import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,7 +9,7 @@ from stylescope.errors import StylescopeError
 MODEL_TYPES = ("gemma2", "gemma3", "gemma3_text", "llama", "qwen2", "qwen3", "qwen3_5", "qwen3_5_text")
 # Other kinds of rotary embedding change with the batch's length, so a shared prefix would not equal a cold run.
 _ROPE_TYPES = ("default", "linear", "llama3", "yarn")
-_EARLY_SHARE = 4 / 30
+_PRECISE_SHARES = 4 / 30, 1 / 30  # of the blocks, from the first: for attention, and for the MLP
 
 
 @dataclass(frozen=True)
@@ -65,10 +64,10 @@ class Architecture:
         gemma = self.model_type.startswith("gemma")
         return "input_layernorm", "pre_feedforward_layernorm" if gemma else "post_attention_layernorm"
 
-    def needs_float32(self, block: int) -> bool:
-        """Whether a capture must run this block in float32. bfloat16 drowns the small effects of the first blocks,
-        and the last one's rounding moves all logits together."""
-        return block < math.ceil(self.n_blocks * _EARLY_SHARE) or block == self.n_blocks - 1
+    def needs_float32(self, block: int) -> list[bool]:
+        """Whether a capture must run this block's attention, and its MLP, in float32. bfloat16 drowns the small
+        effects of the first blocks, in attention above all, and the last one's rounding moves all logits together."""
+        return [block < self.n_blocks * share or block == self.n_blocks - 1 for share in _PRECISE_SHARES]
 
     def is_recurrent(self, block: int) -> bool:
         return self.layer_types[block] == "linear_attention"

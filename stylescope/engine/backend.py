@@ -47,8 +47,8 @@ class Backend(Protocol):
     def embed(self, tokens: Array) -> Array:
         """[B, L] -> [B, L, D] in float32, before any scaling."""
 
-    def block(self, index: int, x: Array, step: "Step", state: "BlockState", dtype: Any) -> Array:
-        """Run the library's own block on the float32 residuals [B, L, D], with its matmuls in `dtype`."""
+    def block(self, index: int, x: Array, step: "Step", state: "BlockState", dtypes: list[Any]) -> Array:
+        """Run the library's own block on the float32 residuals [B, L, D]. `dtypes` are its attention's and MLP's."""
 
     def head(self, x: Array, dtype: Any) -> Array:
         """The final norm and the unembedding, before any soft-cap: [N, D] -> [N, V] in `dtype`."""

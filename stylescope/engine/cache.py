@@ -56,7 +56,7 @@ class Step:
                 self.backend.zeros((*new.shape[:2], state.columns, new.shape[3]), new.dtype) for new in (keys, values)
             ]
             for array, old in zip(grown, state.arrays, strict=False):
-                array[:, :, : old.shape[2]] = old
+                array[:, :, : old.shape[2]] = old[: self.rows]
             state.arrays = grown
         for array, new in zip(state.arrays, (keys, values), strict=True):
             if self.aligned:
@@ -69,7 +69,7 @@ class Step:
 
 
 class Cache:
-    """Every block's state for a fixed number of rows, allocated once. With `dtype`, kept in that precision."""
+    """Every block's state for a fixed number of rows. With `dtype`, kept in that precision."""
 
     def __init__(self, backend: Backend, rows: int, columns: int, dtype: Any = None) -> None:
         self.backend, self.rows, self.columns, self.dtype = backend, rows, columns, dtype
@@ -78,6 +78,13 @@ class Cache:
     @property
     def arrays(self) -> list[Array]:
         return [array for state in self.states for array in state.arrays]
+
+    def reserve(self, used: int, most: int) -> None:
+        """Have room for `used` columns, and some to spare: growing is a copy, but a step may read every column."""
+        if used > self.columns:
+            self.columns = min(used + max(32, used // 4), most)
+            for state in self.states:
+                state.columns = self.columns
 
     def fork(self, block: int, rows: Array, used: int) -> list[Array]:
         """A copy of the first `used` columns of `rows`."""

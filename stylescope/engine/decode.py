@@ -23,7 +23,9 @@ class Wave:
         self.prompts = [request.prompt for request in requests]
         self.lengths = np.array([len(prompt) for prompt in self.prompts])
         self.max_new_tokens, self.block = max_new_tokens, block
-        self.cache = Cache(self.backend, len(requests), int(self.lengths.max()) + max_new_tokens, self.backend.dtype)
+        self.most_columns = int(self.lengths.max()) + max_new_tokens
+        self.cache = Cache(self.backend, len(requests), 0, self.backend.dtype)
+        self.cache.reserve(int(self.lengths.max()), self.most_columns)
         self.pushes = None
         if any(request.push is not None for request in requests):
             still = np.zeros(self.backend.architecture.config.hidden_size)
@@ -108,8 +110,9 @@ class Wave:
     def _advance(self, tokens: Array, rows: Array, positions: np.ndarray, running: Array) -> tuple[Array, Array]:
         backend = self.backend
         step, x = Step(backend, positions, 1), embed(backend, tokens[:, None])
+        self.cache.reserve(step.end, self.most_columns)
         for block, state in enumerate(self.cache.states):
-            x = backend.block(block, x, step, state, backend.dtype)
+            x = backend.block(block, x, step, state, [backend.dtype] * 2)
             if block == self.block:
                 x = x if self.pushes is None else x + self.pushes[rows][:, None]
                 running = running + x[:, 0]

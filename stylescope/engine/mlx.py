@@ -37,7 +37,8 @@ class Backend:
         self.device = "metal" if metal else "cpu"
         self.memory = mx.device_info()["max_recommended_working_set_size"] if metal else psutil.virtual_memory().total
         self.dtype_name = dtype if dtype != "auto" else "bfloat16" if metal else "float32"
-        self.dtype = self._block_dtype = getattr(mx, self.dtype_name)
+        self.dtype = getattr(mx, self.dtype_name)
+        self._block_dtypes = [self.dtype] * 2
 
     def load(self, folder: Path, trust_remote_code: bool) -> None:
         model, _ = load_model(folder, lazy=True, get_model_classes=self._classes, trust_remote_code=trust_remote_code)
@@ -51,9 +52,9 @@ class Backend:
         self._embedding, self._norm, self._blocks = model.model.embed_tokens, model.model.norm, model.model.layers
         self._head = model.get("lm_head", self._embedding)
         for block in self._blocks:
-            for name in self.architecture.input_norms:
+            for part, name in enumerate(self.architecture.input_norms):
                 # Without the cast, the float32 residual would promote every matmul after it.
-                block[name] = lambda x, norm=block[name]: norm(x).astype(self._block_dtype)
+                block[name] = lambda x, norm=block[name], part=part: norm(x).astype(self._block_dtypes[part])
 
     def release(self) -> None:
         self._blocks, self._head, self._embedding = [], None, None
@@ -101,8 +102,8 @@ class Backend:
     def embed(self, tokens: mx.array) -> mx.array:
         return self._embedding(tokens).astype(mx.float32)
 
-    def block(self, index: int, x: mx.array, step: Step, state: BlockState, dtype: Any) -> mx.array:
-        self._block_dtype, block = dtype, self._blocks[index]
+    def block(self, index: int, x: mx.array, step: Step, state: BlockState, dtypes: list[Any]) -> mx.array:
+        self._block_dtypes, block = dtypes, self._blocks[index]
         if self.architecture.is_recurrent(index):
             cache = ArraysCache(2)
             cache.cache = [array[: step.rows] for array in state.arrays] or cache.cache

@@ -6,7 +6,7 @@ from itertools import groupby
 from os.path import commonprefix
 
 # A prefix that saves fewer tokens than this does not pay for a pass of its own.
-_LEAST_SAVING = 32
+_LEAST_SAVING = 64
 
 
 @dataclass(frozen=True)

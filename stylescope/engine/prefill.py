@@ -51,20 +51,21 @@ class Prefill:
 
         x = embed(backend, backend.put(tokens))
         for block in range(self.depth):
-            dtype = xp.float32 if self.precise and backend.architecture.needs_float32(block) else backend.dtype
+            needs = backend.architecture.needs_float32(block)
+            dtypes = [xp.float32 if self.precise and need else backend.dtype for need in needs]
             state = BlockState(prefixes.fork(block, parents, inherited), inherited + width)
             unused = block == self.depth - 1 and (self.tips_only or keep is prefixes)
             state.keys_only = unused and width > 1 and not backend.architecture.is_recurrent(block)
             parts = []
             for at, step in steps.items():
                 with suppress(KeysWritten):
-                    parts.append(backend.block(block, x[:, at : at + _STRIDE], step, state, dtype))
+                    parts.append(backend.block(block, x[:, at : at + _STRIDE], step, state, dtypes))
             if parts:
                 x = xp.concatenate(parts, 1) if len(parts) > 1 else parts[0]
             elif keep is not prefixes:
                 state.keys_only = False
                 tips = Step(backend, np.array([segment.end - 1 for segment in batch]), 1)
-                x = backend.block(block, x[last_tokens(backend, batch)][:, None], tips, state, dtype)
+                x = backend.block(block, x[last_tokens(backend, batch)][:, None], tips, state, dtypes)
             if keep:
                 keep.store(block, rows, state.arrays, used)
             yield block, x

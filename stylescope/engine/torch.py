@@ -17,7 +17,10 @@ from torch.nn import functional
 from stylescope import launch
 from stylescope.engine.architecture import Architecture
 from stylescope.engine.cache import BlockState, Step
-from stylescope.engine.torch_layers import GatedMLP, InputNorm, Linear, join_projections
+from stylescope.engine.torch_attention import Attention
+from stylescope.engine.torch_layers import GatedMLP, Linear, Norm
+
+_UPCAST = 2**20  # values of the unembedding at a time: the whole of it in float32 would take gigabytes
 
 
 class Backend:
@@ -38,38 +41,36 @@ class Backend:
         self.dtype = getattr(torch, self.dtype_name)
 
     def load(self, folder: Path, trust_remote_code: bool) -> None:
-        transformers.AttentionInterface.register("stylescope", _attend)
         transformers.logging.disable_progress_bar()
         model, loading = transformers.AutoModelForCausalLM.from_pretrained(
             folder,
             dtype=self.dtype,
-            attn_implementation="stylescope",
+            attn_implementation="eager",  # it is replaced below, so a config's choice need not be installed
             trust_remote_code=trust_remote_code,
             output_loading_info=True,
         )
         if missing := loading["missing_keys"]:  # transformers would fill them with random numbers
             raise ValueError(f"the weights lack {min(missing)}")
         decoder = model.get_decoder().requires_grad_(False)
-        self._head = Linear(model.get_output_embeddings().to(self._device).weight, None, also_float32=True)
+        self._unembedding = model.get_output_embeddings().to(self._device).weight.detach()
+        self._head = Linear(self._unembedding, None, also_float32=False)
         decoder.to(self._device)
         self._embedding, self._rotary = decoder.embed_tokens.weight, decoder.rotary_emb
-        self._norm, self._blocks = InputNorm(decoder.norm), list(decoder.layers)
+        self._norm, self._blocks = Norm(decoder.norm), list(decoder.layers)
         for index, block in enumerate(self._blocks):
-            also_float32 = self.architecture.needs_float32(index)
-            if not self.architecture.is_recurrent(index):
-                join_projections(block.self_attn, also_float32)
-            for module in list(block.modules()):
-                for name, child in module.named_children():
-                    if isinstance(child, torch.nn.Linear):
-                        setattr(module, name, Linear(child.weight, child.bias, also_float32))
-                    elif isinstance(child, torch.nn.Conv1d):
-                        child.float()
+            precise_mixing, precise_mlp = self.architecture.needs_float32(index)
+            if self.architecture.is_recurrent(index):
+                _replace_linears(block.linear_attn, precise_mixing)
+                block.linear_attn.conv1d.float()
+            else:
+                turns = self._turns(self.put(np.zeros((1, 1), int)), self.architecture.layer_types[index])
+                block.self_attn = Attention(block.self_attn, 2 * turns.shape[-1], precise_mixing)
+            block.mlp = GatedMLP.fuse(_replace_linears(block.mlp, precise_mlp))
             for name in self.architecture.input_norms:
-                setattr(block, name, InputNorm(getattr(block, name)))
-            block.mlp = GatedMLP.fuse(block.mlp)
+                setattr(block, name, Norm(getattr(block, name)))
 
     def release(self) -> None:
-        self._blocks, self._head, self._embedding = [], None, None  # type: ignore[assignment]
+        self._blocks, self._head, self._embedding, self._unembedding = [], None, None, None  # type: ignore[assignment]
         gc.collect()
         torch.cuda.empty_cache()
 
@@ -107,68 +108,53 @@ class Backend:
     def embed(self, tokens: Tensor) -> Tensor:
         return functional.embedding(tokens, self._embedding).float()
 
-    def block(self, index: int, x: Tensor, step: Step, state: BlockState, dtype: Any) -> Tensor:
+    def block(self, index: int, x: Tensor, step: Step, state: BlockState, dtypes: list[Any]) -> Tensor:
         architecture, block = self.architecture, self._blocks[index]
-        for name in architecture.input_norms:
-            getattr(block, name).dtype = dtype
+        for name, dtype in zip(architecture.input_norms, dtypes, strict=True):
+            if (norm := getattr(block, name)).dtype != dtype:  # setting is slow on a module
+                norm.dtype = dtype
         if architecture.is_recurrent(index):
             return block.forward(x, position_embeddings=None, cache=_Recurrence(state, step.rows))
-        kind = architecture.layer_types[index]
-        if (kind, dtype) not in step.shared:
-            step.shared[kind, dtype] = self._angles(step, kind, dtype), self._bias(step, index, state, dtype)
-        angles, bias = step.shared[kind, dtype]
-        # transformers hands the mask to `_attend` untouched, so it can carry the cache too.
-        return block.forward(x, position_embeddings=angles, attention_mask=(step, state, bias))
+        key = kind, dtype = architecture.layer_types[index], dtypes[0]
+        if key not in step.shared:
+            step.shared[key] = self._turns(step.positions, kind), self._bias(step, index, state, dtype)
+        turns, bias = step.shared[key]
+        return block.forward(x, position_embeddings=turns, attention_mask=(step, state, bias))
 
     def head(self, x: Tensor, dtype: Any) -> Tensor:
         self._norm.dtype = dtype
-        return self._head(self._norm(x))
+        if dtype == self.dtype:
+            return self._head(self._norm(x))
+        # The residuals act as the weight, so that they are laid out once, and no piece of the unembedding is.
+        residuals = Linear(self._norm(x), None, also_float32=False)
+        logits, size = self.zeros((len(x), len(self._unembedding)), dtype), _UPCAST // x.shape[1]
+        for part, piece in zip(logits.split(size, 1), self._unembedding.split(size), strict=True):
+            part.copy_(residuals(piece.float()).T)
+        return logits
 
-    def _angles(self, step: Step, kind: str, dtype: Any) -> tuple[Tensor, Tensor]:
-        like, model_type = self.zeros((1,), dtype), self.architecture.model_type
-        if model_type.startswith("gemma3"):  # one base for sliding blocks, another for global ones
-            return self._rotary(like, step.positions, kind)
+    def _turns(self, positions: Tensor, kind: str) -> Tensor:
+        """The rotary embedding as complex numbers [B, 1, L, pairs of channels]."""
+        like, model_type = self.zeros((1,), torch.float32), self.architecture.model_type
         if model_type.startswith("qwen3_5"):  # time, height and width, which are the same for text
-            return self._rotary(like, step.positions.expand(3, -1, -1))
-        return self._rotary(like, step.positions)
+            positions = positions.expand(3, -1, -1)
+        # Gemma 3 has one base for sliding blocks, and another for global ones.
+        cos, sin = self._rotary(like, positions, *[kind] * model_type.startswith("gemma3"))
+        return torch.complex(cos.chunk(2, -1)[0], sin.chunk(2, -1)[0])[:, None]
 
     def _bias(self, step: Step, index: int, state: BlockState, dtype: Any) -> Tensor:
         """[B or 1, 1, 1, L, columns], to add to the scores."""
-        columns = step.end
-        if self.device == "cpu" and dtype == torch.bfloat16 and step.width == 1:
-            # oneDNN compiles a kernel for each shape and copies a slice, so it is given few shapes, and the whole
-            # cache once most of it is in use.
-            columns = -(-columns // 16) * 16
-            columns = columns if columns < 0.6 * state.columns else state.columns
+        # oneDNN compiles a kernel for each shape and copies a slice, so a decode step gives it the whole cache.
+        whole = self.device == "cpu" and dtype == torch.bfloat16 and step.width == 1
+        columns = state.columns if whole else step.end
         mask = step.mask(self.architecture.window(index), columns)
         return self.zeros(mask.shape, dtype).masked_fill_(~mask, -torch.inf)[:, None]
 
 
-def _attend(
-    module: Any, queries: Tensor, keys: Tensor, values: Tensor, context: tuple, scaling: float, **options: Any
-) -> tuple[Tensor, None]:
-    step, state, bias = context
-    keys, values = step.append(state, keys, values, bias.shape[-1])
-    (B, H, L, size), (_, shared, S, _) = queries.shape, keys.shape
-    # The heads that share keys become one longer row of queries, so keys are read once and never repeated.
-    queries, cap = queries.reshape(B, shared, -1, size), options.get("softcap")
-    # No fused kernel has Gemma 2's soft-cap, and the CPU's bfloat16 one loses to matmuls on one token or on many.
-    if cap or (queries.is_cpu and queries.dtype == torch.bfloat16 and (L == 1 or S >= 200)):
-        scores = (queries @ keys.mT).view(B, shared, -1, L, S)
-        if cap:
-            scores = torch.tanh(scores.float() * (scaling / cap)).mul_(cap).add_(bias)
-        elif L == 1:
-            torch.add(bias, scores, alpha=scaling, out=scores)
-        else:
-            # Rounded scores would be a capture's largest error. Made again less their maximum, those that count are
-            # near zero, where bfloat16 is fine.
-            torch.sub(bias, scores.add_(bias).amax(-1, keepdim=True), out=scores)
-            scores.view(B * shared, -1, S).baddbmm_(queries.flatten(0, 1), keys.flatten(0, 1).mT).mul_(scaling)
-        mixed = scores.softmax(-1).to(values.dtype).view(B, shared, -1, S) @ values
-    else:
-        bias = bias.expand(-1, -1, H // shared, -1, -1).flatten(2, 3)
-        mixed = functional.scaled_dot_product_attention(queries, keys, values, bias, scale=scaling)
-    return mixed.reshape(B, H, L, size).transpose(1, 2), None
+def _replace_linears(module: Any, also_float32: bool) -> Any:
+    for name, child in module.named_children():
+        if isinstance(child, torch.nn.Linear):
+            setattr(module, name, Linear(child.weight, child.bias, also_float32))
+    return module
 
 
 class _Recurrence:

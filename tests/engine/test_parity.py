@@ -42,13 +42,13 @@ class Reference:
             hook.remove()
         return torch.stack(outputs).numpy(), logits.numpy()
 
-    def assert_is_greedy(self, prompt, reply, stops, push=None):
+    def assert_is_greedy(self, prompt, reply, stops, push=None, most=NEW_TOKENS):
         """One pass over prompt and reply shows every token that greedy decoding picks."""
         residuals, logits = self.forward(prompt + reply.token_ids, push, len(prompt) - 1)
         *picked, following = logits[len(prompt) - 1 :].argmax(-1).tolist()
         assert reply.token_ids == picked
         assert not stops & set(picked)
-        assert reply.truncated == (len(picked) == NEW_TOKENS)
+        assert reply.truncated == (len(picked) == most)
         assert reply.truncated or following in stops
         if picked:
             assert_close(reply.pooled, residuals[BLOCK, len(prompt) :].mean(0))
@@ -116,6 +116,18 @@ def test_steered_rows_stay_right_while_the_batch_shrinks(model, reference, monke
         reference.assert_is_greedy(request.prompt, reply, stops, request.push)
 
 
+def test_replies_stay_right_when_a_shrunken_batch_outgrows_its_cache(model, reference, monkeypatch):
+    requests = [Request(prompt) for prompt in model.chat.prompts(TEXTS[:4])]
+    monkeypatch.setattr(model.chat, "stop_tokens", set())
+    whole = [reply.token_ids for reply in model.generate(requests, 36)]
+    stop = min({token for ids in whole for token in ids[:30]}, key=lambda token: sum(token in ids for ids in whole))
+    monkeypatch.setattr(model.chat, "stop_tokens", {stop})
+    replies = model.generate(requests, 36, block=BLOCK)
+    assert {reply.truncated for reply in replies} == {True, False}
+    for request, reply in zip(requests, replies, strict=True):
+        reference.assert_is_greedy(request.prompt, reply, {stop}, most=36)
+
+
 def test_reading_matches_in_strides_too(model, reference, monkeypatch):
     monkeypatch.setattr(prefill, "_STRIDE", 16)
     prompts = model.chat.prompts(TEXTS)
@@ -144,8 +156,8 @@ def test_bfloat16_keeps_the_first_block_exact_and_the_rest_near(load):
 
 @pytest.mark.parametrize("onednn", [True, False])
 def test_wide_weights_and_plain_matmuls_give_the_same(tmp_path, monkeypatch, onednn):
-    """Real models' weights are upcast in pieces, and CUDA and Arm do without oneDNN."""
-    monkeypatch.setattr("stylescope.engine.torch_layers._UPCAST", 64 * 48)
+    """A real model's unembedding is upcast in pieces, and CUDA and Arm do without oneDNN."""
+    monkeypatch.setattr("stylescope.engine.torch._UPCAST", 64 * 48)
     if not onednn:
         monkeypatch.setattr(torch.backends.mkldnn, "is_available", lambda: False)
     folder = save_tiny(tmp_path, "qwen2")
