@@ -7,6 +7,7 @@ import numpy as np
 from stylescope.engine.backend import Array, Backend
 from stylescope.engine.prefill import Prefill, logits
 from stylescope.engine.requests import Reading
+from stylescope.engine.sampling import row_groups
 
 _MOST_LOGITS = 2**23  # held at once
 
@@ -41,11 +42,12 @@ def read_wave(
 
 
 def _logprobs(backend: Backend, x: Array, targets: np.ndarray) -> np.ndarray:
-    size = max(128, _MOST_LOGITS // backend.architecture.config.vocab_size)
+    xp, size = backend.xp, max(128, _MOST_LOGITS // backend.architecture.config.vocab_size)
     parts = []
     for start in range(0, len(targets), size):
         wanted = targets[start : start + size]
-        scores = backend.cast(logits(backend, x[start : start + size], backend.dtype), backend.xp.float32)
+        scores = logits(backend, x[start : start + size], backend.dtype)
         chosen = scores[backend.put(np.arange(len(wanted))), backend.put(wanted)]
-        parts.append(backend.get(chosen - backend.xp.logsumexp(scores, -1)))
+        totals = [xp.logsumexp(backend.cast(scores[group], xp.float32), -1) for group in row_groups(backend, scores)]
+        parts.append(backend.get(chosen - xp.concatenate(totals)))
     return np.concatenate(parts)

@@ -12,6 +12,8 @@ import numpy as np
 
 from stylescope.engine.backend import Array, Backend
 
+_CPU_LOGITS = 2**19
+
 
 class Sampler:
     """Each row draws from its own stream, made on the host, so a seed means the same in any batch and backend."""
@@ -32,10 +34,14 @@ class Sampler:
         """One token [B] for each of `rows`, from its logits [B, V]."""
         if not self.temperature:
             return self.backend.argmax(logits)
+        uniforms, groups = self.uniforms[step][rows], row_groups(self.backend, logits)
+        return self.backend.xp.concatenate([self._draw(logits[group], uniforms[group]) for group in groups])
+
+    def _draw(self, logits: Array, uniforms: Array) -> Array:
         backend, xp = self.backend, self.backend.xp
-        uniforms, each = self.uniforms[step][rows], backend.put(np.arange(len(rows)))
+        each = backend.put(np.arange(len(logits)))
         # A draw picks a chunk of the vocabulary, then a token in it: two short running sums in place of a long one.
-        chunks = xp.softmax(backend.cast(logits, xp.float32) / self.temperature, -1).reshape(len(rows), -1, self.width)
+        chunks = xp.softmax(backend.cast(logits, xp.float32) / self.temperature, -1).reshape(len(each), -1, self.width)
         mass = chunks.sum(-1)
         tokens, accepted = each, each < 0
         for attempt in range(self.rounds):
@@ -45,12 +51,18 @@ class Sampler:
             tokens = xp.where(accepted, tokens, chunk * self.width + place)
             if attempt == self.rounds - 1:
                 break
-            chunks = chunks * (chunks > inside[each, place][:, None, None])
+            chunks = xp.where(chunks > inside[each, place][:, None, None], chunks, 0)
             mass = chunks.sum(-1)
             accepted = accepted | (mass.sum(-1) < self.top_p)
             if backend.device == "cpu" and accepted.all().item():  # a GPU would have to stop and wait to be asked
                 break
         return tokens
+
+
+def row_groups(backend: Backend, logits: Array) -> list[slice]:
+    """A CPU passes over logits several times as fast in groups that stay in its caches; a GPU takes all at once."""
+    size = max(1, _CPU_LOGITS // logits.shape[1]) if backend.device == "cpu" else len(logits)
+    return [slice(start, start + size) for start in range(0, len(logits), size)]
 
 
 def _pick(weights: Array, uniform: Array) -> Array:

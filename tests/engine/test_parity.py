@@ -130,6 +130,7 @@ def test_replies_stay_right_when_a_shrunken_batch_outgrows_its_cache(model, refe
 
 def test_reading_matches_in_strides_too(model, reference, monkeypatch):
     monkeypatch.setattr(prefill, "_STRIDE", 16)
+    monkeypatch.setattr("stylescope.engine.sampling._CPU_LOGITS", 1000)
     prompts = model.chat.prompts(TEXTS)
     replies = model.chat.encode(["A", "A pear, or else a ripe plum.", "Saturn"] * 3)
     readings = model.read(prompts, replies, blocks=[2, 0], score=True)
