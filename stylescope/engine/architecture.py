@@ -9,7 +9,7 @@ from stylescope.errors import StylescopeError
 MODEL_TYPES = ("gemma2", "gemma3", "gemma3_text", "llama", "qwen2", "qwen3", "qwen3_5", "qwen3_5_text")
 # Other kinds of rotary embedding change with the batch's length, so a shared prefix would not equal a cold run.
 _ROPE_TYPES = ("default", "linear", "llama3", "yarn")
-_PRECISE_SHARES = 4 / 30, 1 / 30  # of the blocks, from the first: for attention, and for the MLP
+_PRECISE_SHARES = 6 / 30, 1 / 30  # of the blocks, from the first: for attention, and for the MLP
 
 
 @dataclass(frozen=True)
