@@ -2,6 +2,7 @@
 
 import gc
 import math
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -21,6 +22,10 @@ from stylescope.engine.torch_attention import Attention
 from stylescope.engine.torch_layers import GatedMLP, Linear, Norm
 
 _UPCAST = 2**20  # values of the unembedding at a time: the whole of it in float32 would take gigabytes
+
+# oneDNN and PyTorch each keep a compiled kernel for the last 1,024 shapes, which comes to a gigabyte in a long run.
+for _cache in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+    os.environ.setdefault(_cache, "64")
 
 
 class Backend:
