@@ -28,8 +28,6 @@ ABLATIONS = {
     "reconstruction-only": {**RANDOM, "losses": {name: 0 for name in LOSS_WEIGHTS if name != "reconstruction"}},
     "random-start": RANDOM,
 }
-# Only a reply's first tokens depend on its label; later ones follow from the text so far. Short questions save time.
-OPENINGS = {"reply_tokens": 3, "max_tokens": 96, "epochs": 1.2, "learning_rate": 1e-3, "micro_batch_size": 4}
 
 
 def fit(model, traces, out, label, features_from=None, **settings):
@@ -79,15 +77,8 @@ def gsm8k(model, args):
         settings = corpus.TrainSettings(arm, epochs=args.epochs)
         tuned = corpus.finetune(model, weighted.folder, args.out / arm, settings)
         say("\n".join(tuned.summary["findings"]))
-        if args.openings:
-            settings = corpus.TrainSettings(arm, **OPENINGS)
-            tuned = corpus.finetune(
-                ss.load_model(tuned.folder), weighted.folder, args.out / f"{arm}-openings", settings
-            )
-            say("\n".join(tuned.summary["findings"]))
         arms.append(ss.load_model(tuned.folder))
-    out = args.out / ("eval-openings" if args.openings else "eval")
-    finish(corpus.evaluate(arms, unseen, out, args.samples, args.eval_questions, max_new_tokens=256))
+    finish(corpus.evaluate(arms, unseen, args.out / "eval", args.samples, args.eval_questions, max_new_tokens=256))
 
 
 def main():
@@ -103,7 +94,6 @@ def main():
     second.add_argument("--eval-questions", type=int, default=60, help="the last ones, to evaluate on")
     second.add_argument("--samples", type=int)
     second.add_argument("--epochs", type=float, default=1.0)
-    second.add_argument("--openings", action="store_true", help="add a second, short pass on the replies' openings")
     second.add_argument("--arms", nargs="+", choices=list(ARMS), default=list(ARMS))
     for part, run in ((first, recover), (second, gsm8k)):
         part.add_argument("--model", default=DEMO_MODEL)

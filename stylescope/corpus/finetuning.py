@@ -85,7 +85,7 @@ def finetune(
         files = {}
         if launch.is_main():
             files = training.save_language_model(trained, model.chat.tokenizer, run.path)
-            earlier = model.folder / TRAINED_QUESTIONS  # there when this is a second pass
+            earlier = model.folder / TRAINED_QUESTIONS  # there when the model was fine-tuned here before
             questions = {*data.traces.question_ids.tolist(), *(read_json(earlier) if earlier.exists() else ())}
             write_json(run.path / TRAINED_QUESTIONS, sorted(questions))
         ends = max(1, len(history) // 10)

@@ -71,8 +71,6 @@ def _fidelity(arm: Graded, tables: dict[str, Table], findings: list[str]) -> dic
     findings.append(
         f"{arm.name}: {fidelity.text('.1%')} of the replies have the requested style, {verdict} chance ({chance:.1%})."
     )
-    if fidelity.low <= chance and not arm.name.startswith("random-labels"):
-        findings.append(f"{arm.name}: a second pass of corpus train with --reply-tokens 3 can teach it its labels.")
     return {"fidelity": fidelity._asdict(), "chance": chance}
 
 
