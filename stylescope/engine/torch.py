@@ -58,19 +58,18 @@ class Backend:
             raise ValueError(f"the weights lack {min(missing)}")
         decoder = model.get_decoder().requires_grad_(False)
         self._unembedding = model.get_output_embeddings().to(self._device).weight.detach()
-        self._head = Linear(self._unembedding, None, also_float32=False)
+        self._head = Linear(self._unembedding, None)
         decoder.to(self._device)
         self._embedding, self._rotary = decoder.embed_tokens.weight, decoder.rotary_emb
         self._norm, self._blocks = Norm(decoder.norm), list(decoder.layers)
         for index, block in enumerate(self._blocks):
-            precise_mixing, precise_mlp = self.architecture.needs_float32(index)
             if self.architecture.is_recurrent(index):
-                _replace_linears(block.linear_attn, precise_mixing)
+                _replace_linears(block.linear_attn)
                 block.linear_attn.conv1d.float()
             else:
                 turns = self._turns(self.put(np.zeros((1, 1), int)), self.architecture.layer_types[index])
-                block.self_attn = Attention(block.self_attn, 2 * turns.shape[-1], precise_mixing)
-            block.mlp = GatedMLP.fuse(_replace_linears(block.mlp, precise_mlp))
+                block.self_attn = Attention(block.self_attn, 2 * turns.shape[-1])
+            block.mlp = GatedMLP.fuse(_replace_linears(block.mlp))
             for name in self.architecture.input_norms:
                 setattr(block, name, Norm(getattr(block, name)))
 
@@ -131,7 +130,7 @@ class Backend:
         if dtype == self.dtype:
             return self._head(self._norm(x))
         # The residuals act as the weight, so that they are laid out once, and no piece of the unembedding is.
-        residuals = Linear(self._norm(x), None, also_float32=False)
+        residuals = Linear(self._norm(x), None)
         logits, size = self.zeros((len(x), len(self._unembedding)), dtype), _UPCAST // x.shape[1]
         for part, piece in zip(logits.split(size, 1), self._unembedding.split(size), strict=True):
             part.copy_(residuals(piece.float()).T)
@@ -155,10 +154,10 @@ class Backend:
         return self.zeros(mask.shape, dtype).masked_fill_(~mask, -torch.inf)[:, None]
 
 
-def _replace_linears(module: Any, also_float32: bool) -> Any:
+def _replace_linears(module: Any) -> Any:
     for name, child in module.named_children():
         if isinstance(child, torch.nn.Linear):
-            setattr(module, name, Linear(child.weight, child.bias, also_float32))
+            setattr(module, name, Linear(child.weight, child.bias))
     return module
 
 

@@ -13,7 +13,7 @@ class Attention(torch.nn.Module):
     """Queries, keys and values come from one matmul. Rotary embeddings turn channel i with channel i + half; stored
     side by side, such a pair is a complex number and the turn is one product. No score depends on channels' order."""
 
-    def __init__(self, attention: Any, rotated: int, also_float32: bool) -> None:
+    def __init__(self, attention: Any, rotated: int) -> None:
         """The first `rotated` channels of a head get rotary embeddings."""
         super().__init__()
         config, size = attention.config, attention.head_dim
@@ -29,8 +29,8 @@ class Attention(torch.nn.Module):
 
         parts = attention.q_proj, attention.k_proj, attention.v_proj
         bias = None if parts[0].bias is None else joined(*(part.bias for part in parts))
-        self.project = Linear(joined(*(part.weight for part in parts)), bias, also_float32)
-        self.output = Linear(attention.o_proj.weight, attention.o_proj.bias, also_float32)
+        self.project = Linear(joined(*(part.weight for part in parts)), bias)
+        self.output = Linear(attention.o_proj.weight, attention.o_proj.bias)
         self.counts = [self.heads + self.shared, parts[0].out_features // size - self.heads, self.shared]
         self.norm = None
         if hasattr(attention, "q_norm"):

@@ -12,7 +12,7 @@ _ONEDNN = torch.ops.mkldnn
 class Linear(torch.nn.Module):
     """Computes in its input's precision. On an x86 CPU, the weight is laid out for oneDNN once, not at every call."""
 
-    def __init__(self, weight: Tensor, bias: Tensor | None, also_float32: bool) -> None:
+    def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
         super().__init__()
         self.onednn = (
             weight.is_cpu
@@ -20,15 +20,11 @@ class Linear(torch.nn.Module):
             and torch.backends.mkldnn.is_available()
             and (weight.dtype == torch.float32 or _ONEDNN._is_mkldnn_bf16_supported())
         )
-        self.weights = {}
-        for dtype in {weight.dtype, torch.float32 if also_float32 else weight.dtype}:
-            own = weight.detach().to(dtype)
-            own = _ONEDNN._reorder_linear_weight(own, 256) if self.onednn else own
-            self.weights[dtype] = own, None if bias is None else bias.detach().to(dtype)
+        self.weights = {weight.dtype: (self._laid_out(weight.detach()), None if bias is None else bias.detach())}
 
     def forward(self, x: Tensor, activation: tuple[str, str] = ("none", ""), times: Tensor | None = None) -> Tensor:
         """`activation` and `times` are for oneDNN, which applies them while the result is still in registers."""
-        weight, bias = self.weights[x.dtype]
+        weight, bias = self.weights.get(x.dtype) or self._upcast()
         if not self.onednn:
             return functional.linear(x, weight, bias)
         if times is not None:
@@ -36,6 +32,16 @@ class Linear(torch.nn.Module):
         return _ONEDNN._linear_pointwise.default(x, weight, bias, activation[0], [], activation[1])
 
     __call__ = forward  # skips the hook machinery, which a decode step would enter hundreds of times
+
+    def _laid_out(self, weight: Tensor) -> Tensor:
+        return _ONEDNN._reorder_linear_weight(weight, 256) if self.onednn else weight
+
+    def _upcast(self) -> tuple[Tensor, Tensor | None]:
+        weight, bias = self.weights[torch.bfloat16]
+        wide = self._laid_out(weight.to_dense().float()), None if bias is None else bias.float()
+        if self.onednn:  # laying out is slow, where a GPU casts in no time and has less memory
+            self.weights[torch.float32] = wide
+        return wide
 
 
 class GatedMLP(torch.nn.Module):
