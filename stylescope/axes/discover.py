@@ -16,6 +16,7 @@ from stylescope.axes.summary import NamedAxis, summarise
 from stylescope.axes.vectors import DEFAULT_STRENGTH, MAX_STRENGTH
 from stylescope.errors import StylescopeError
 from stylescope.inputs import Source, read_tasks
+from stylescope.inputs.files import names_a_file
 from stylescope.results import Result, save_result
 from stylescope.store import Batch, RunFolder, content_key, read_json
 
@@ -42,7 +43,7 @@ def find_axes(
 ) -> Result:
     """Find the top `count` axes of each prompt, and save them in the run folder `out`. Draws nothing.
 
-    `prompts` is one prompt as a string, a list of them, or the `Path` of a file. With `seeds` above 1, each further
+    `prompts` is one prompt as a string, a list of them, or the name of a file. With `seeds` above 1, each further
     seed repeats the whole method, which gives the rediscovery rate; the first seed's axes are the ones reported.
     """
     texts = read_prompts(prompts)
@@ -71,8 +72,9 @@ def find_axes(
 
 
 def read_prompts(prompts: Source) -> list[str]:
-    texts = [prompts] if isinstance(prompts, str) else [task.text for task in read_tasks(prompts)]
-    return list(dict.fromkeys(texts))
+    if isinstance(prompts, str) and not names_a_file(prompts):
+        return [prompts]
+    return list(dict.fromkeys(task.text for task in read_tasks(prompts)))
 
 
 def check_request(

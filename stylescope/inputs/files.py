@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -32,6 +33,12 @@ class Cells(list[tuple[str, Any]]):
 Record = tuple[str, Any]
 # How many of the wanted columns a row of names has.
 HeaderScore = Callable[[Sequence[str]], int]
+
+
+def names_a_file(text: str) -> bool:
+    """Whether a text that could be a prompt is meant as a file. One word is, even if no such file exists."""
+    has_suffix = text.lower().endswith((".csv", ".tsv", ".tab", ".txt", ".json", ".jsonl", ".ndjson"))
+    return has_suffix and (len(text.split()) == 1 or os.path.isfile(text))  # noqa: PTH113 (Path raises on long names)
 
 
 def read_records(path: Path, score: HeaderScore) -> Iterator[Record]:

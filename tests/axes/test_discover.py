@@ -152,3 +152,14 @@ def test_a_pole_text_that_loops_is_drawn_again_and_counted(tiny_model, tmp_path,
     assert [(run.tables["axes"][0]["redraws"], run.tables["axes"][0]["loops"]) for run in runs] == [(1, 0), (0, 0)]
     redrawn, first_drawn = ({row["text"] for row in run.tables["poles"]} for run in runs)
     assert len(redrawn - first_drawn) == 1
+
+
+def test_a_file_name_is_not_taken_for_a_prompt(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("my prompts.txt").write_text("Say hi.\nSay bye.\n")
+    assert discover.read_prompts("my prompts.txt") == ["Say hi.", "Say bye."]
+    for prompt in ("Explain robots.txt", "Very " * 99 + "long.txt", "Hi."):
+        assert discover.read_prompts(prompt) == [prompt]
+    assert discover.read_prompts(["robots.txt"]) == ["robots.txt"]
+    with pytest.raises(ss.StylescopeError, match="promts.txt"):
+        discover.read_prompts("promts.txt")
