@@ -39,7 +39,11 @@ _SIZES = (
     "num_attention_heads",
     "num_key_value_heads",
 )
-SHAPES = {"wide-vocabulary": (256_000, 576, 1536, 30, 9, 3), "qwen2.5-1.5b": (151_936, 1536, 8960, 28, 12, 2)}
+SHAPES = {
+    "wide-vocabulary": (256_000, 576, 1536, 30, 9, 3),
+    "qwen2.5-1.5b": (151_936, 1536, 8960, 28, 12, 2),
+    "stand-in": (49_152, 64, 128, 2, 2, 1),
+}
 
 
 @dataclass
@@ -109,15 +113,16 @@ def agreement(model: Model, job: str, work: Work, mine: Any, peers: Any) -> str:
     return text
 
 
+def count(job: str, answer: Any) -> int:
+    """Prompts for capture, else new tokens."""
+    return len(answer) if job == "capture" else sum(map(len, answer[0] if job == "cloud" else answer))
+
+
 def rate(job: str, run: Callable[..., Any], *arguments: Any) -> tuple[float, Any]:
-    """Prompts a second for capture, else new tokens a second."""
     gc.collect()
     start = time.perf_counter()
     answer = run(*arguments)
-    seconds = time.perf_counter() - start
-    return (
-        len(answer) if job == "capture" else sum(map(len, answer[0] if job == "cloud" else answer))
-    ) / seconds, answer
+    return count(job, answer) / (time.perf_counter() - start), answer
 
 
 def matmul_peak(model: Model) -> float:
@@ -132,7 +137,7 @@ def matmul_peak(model: Model) -> float:
     return best
 
 
-def least_operations(model: Model, job: str, work: Work, per_second: float) -> float:
+def least_operations(model: Model, job: str, work: Work, per_second: float, done: int) -> float:
     """Matmul operations a second that the work cannot do without: each distinct prefix once, and each new token."""
     seen: dict[tuple[int, int], int] = {}
     for prompt in work.prompts:
@@ -142,7 +147,7 @@ def least_operations(model: Model, job: str, work: Work, per_second: float) -> f
     config = model.backend.architecture.config
     head = model.vocab_size * model.hidden_size
     blocks = model.backend.architecture.weight_bytes(1) - head * (1 if config.tie_word_embeddings else 2)
-    return 2 * per_second * (len(seen) * blocks / len(work.prompts) + head)
+    return 2 * per_second * (len(seen) * blocks / done + head + (0 if job == "capture" else blocks))
 
 
 def compare(model: Model, peer: Any, jobs: dict[str, Work]) -> Iterator[str]:
@@ -157,8 +162,9 @@ def compare(model: Model, peer: Any, jobs: dict[str, Work]) -> Iterator[str]:
         size = max(tries, key=lambda size: tries[size][0])
         best, answer = tries[size]
         note = agreement(model, job, work, mine, answer)
-        if job == "capture":
-            note += f"; {least_operations(model, job, work, speed) / peak:.0%} of {peak / 1e9:,.0f} GFLOP/s"
+        note += (
+            f"; {least_operations(model, job, work, speed, count(job, mine)) / peak:.0%} of {peak / 1e9:,.0f} GFLOP/s"
+        )
         unit = "prompts/s" if job == "capture" else "tokens/s"
         yield (
             f"| {job}, {len(work.prompts)} rows, {unit} | {model.backend.name} {model.backend.device} "
