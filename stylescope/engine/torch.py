@@ -57,8 +57,9 @@ class Backend:
         if missing := loading["missing_keys"]:  # transformers would fill them with random numbers
             raise ValueError(f"the weights lack {min(missing)}")
         decoder = model.get_decoder().requires_grad_(False)
-        self._unembedding = model.get_output_embeddings().to(self._device).weight.detach()
-        self._head = Linear(self._unembedding, None)
+        unembedding = model.get_output_embeddings().to(self._device).weight.detach()
+        self._head = Linear(unembedding, None)
+        self._unembedding: Tensor = None if self.dtype == torch.float32 else unembedding  # to be upcast
         decoder.to(self._device)
         self._embedding, self._rotary = decoder.embed_tokens.weight, decoder.rotary_emb
         self._norm, self._blocks = Norm(decoder.norm), list(decoder.layers)
