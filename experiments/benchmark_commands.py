@@ -68,6 +68,7 @@ JOBS = {
         "steer axes --axis 1 Hello --max-new-tokens {n}",
         "ss.steer(model(), 'axes-py', 'Hello', axis=1, max_new_tokens=n)",
     ),
+    "evaluate": (1, "prompt", "evaluate axes --wishes wishes.jsonl", None),
     "export": (60, "tasks", "export sweep --style brief_1 --out vector.gguf", None),
     "corpus fit": (
         2000,
@@ -120,6 +121,8 @@ def write_inputs(rows: list[dict[str, str]], size: int, folder: Path) -> None:
         "tasks": [{"text": question} for question in asked],
         "questions": [{"question": question, "answer": "1"} for question in asked],
     }
+    if (sheet := folder / "axes/sheets/wishes.csv").exists():
+        tables["wishes"] = [{**row, "sliders": "formal, brief, warm"} for row in read_rows(sheet, ["item"])]
     for name, table in tables.items():
         (folder / f"{name}.jsonl").write_text("".join(json.dumps(row) + "\n" for row in table), encoding="utf-8")
 
