@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -37,20 +38,13 @@ HeaderScore = Callable[[Sequence[str]], int]
 
 def names_a_file(text: str) -> bool:
     """Whether a text that could be a prompt is meant as a file. One word is, even if no such file exists."""
-    has_suffix = text.lower().endswith((".csv", ".tsv", ".tab", ".txt", ".json", ".jsonl", ".ndjson"))
+    has_suffix = text.lower().endswith(tuple(_READERS))
     return has_suffix and (len(text.split()) == 1 or os.path.isfile(text))  # noqa: PTH113 (Path raises on long names)
 
 
 def read_records(path: Path, score: HeaderScore) -> Iterator[Record]:
-    match path.suffix.lower():
-        case ".csv" | ".tsv" | ".tab":
-            return _table(path, score, plain_text=False)
-        case ".txt":
-            return _table(path, score, plain_text=True)
-        case ".json":
-            return _json(path, score)
-        case ".jsonl" | ".ndjson":
-            return _json_lines(path, score)
+    if reader := _READERS.get(path.suffix.lower()):
+        return reader(path, score)
     raise StylescopeError(
         f"{path} is not a kind of file that stylescope reads; save it as .csv, .tsv, .json(l) or .txt"
     )
@@ -207,3 +201,11 @@ def _json_lines(path: Path, score: HeaderScore) -> Iterator[Record]:
             return
         for value in list(_json_values(line.rstrip(), path, number)) or [""]:
             yield f"line {number}", value
+
+
+_READERS: dict[str, Callable[[Path, HeaderScore], Iterator[Record]]] = {
+    **dict.fromkeys((".csv", ".tsv", ".tab"), partial(_table, plain_text=False)),
+    ".txt": partial(_table, plain_text=True),
+    ".json": _json,
+    **dict.fromkeys((".jsonl", ".ndjson"), _json_lines),
+}
