@@ -36,11 +36,10 @@ class ReplyLoss(Objective):
         targets = padded([[-100] * (len(row["prompt"]) - first) + row["reply"] for row in rows], -100, device)
         with torch.autocast(device.type, torch.bfloat16, enabled=self.autocast):
             losses = cross_entropies(self.model, targets, input_ids=ids)
-        weights = np.zeros(losses.shape, np.float32)
-        for line, row in zip(weights, rows, strict=True):
-            line[len(row["prompt"]) - first :][: len(row["reply"])] = row["weight"] * self.emphasis[: len(row["reply"])]
-        weighted = losses.new_tensor(weights)
+        weights = torch.zeros_like(losses)
+        by_token = np.concatenate([row["weight"] * self.emphasis[: len(row["reply"])] for row in rows])
+        weights[targets != -100] = losses.new_tensor(by_token)
         return {
-            "loss": (losses * weighted).sum() / self.tokens,
-            "cross_entropy": (losses * (weighted > 0)).sum() / sum(len(row["reply"]) for row in batch),
+            "loss": (losses * weights).sum() / self.tokens,
+            "cross_entropy": (losses * (weights > 0)).sum() / sum(len(row["reply"]) for row in batch),
         }

@@ -142,8 +142,8 @@ class Backend:
         like, model_type = self.zeros((1,), torch.float32), self.architecture.model_type
         if model_type.startswith("qwen3_5"):  # time, height and width, which are the same for text
             positions = positions.expand(3, -1, -1)
-        # Gemma 3 has one base for sliding blocks, and another for global ones.
-        cos, sin = self._rotary(like, positions, *[kind] * model_type.startswith("gemma3"))
+        by_kind = model_type.startswith("gemma3")  # one base for sliding blocks, another for global ones
+        cos, sin = self._rotary(like, positions, kind) if by_kind else self._rotary(like, positions)
         return torch.complex(cos.chunk(2, -1)[0], sin.chunk(2, -1)[0])[:, None]
 
     def _bias(self, step: Step, index: int, state: BlockState, dtype: Any) -> Tensor:
