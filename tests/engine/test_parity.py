@@ -60,6 +60,11 @@ def assert_close(found, expected, tolerance=1e-4):
     np.testing.assert_allclose(found, expected, atol=tolerance * np.abs(expected).max(), rtol=0)
 
 
+@pytest.fixture(autouse=True)
+def short_prefixes_are_shared(monkeypatch):
+    monkeypatch.setattr("stylescope.engine.plan._LEAST_SAVING", 32)
+
+
 @pytest.fixture(scope="module", params=ARCHITECTURES)
 def folder(request, tmp_path_factory):
     return save_tiny(tmp_path_factory.mktemp(request.param), request.param)
