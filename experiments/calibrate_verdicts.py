@@ -18,7 +18,7 @@ from stylescope.cli import options
 from stylescope.inputs import builtin_placebos
 from stylescope.prompts.datasheet import DataSheet
 from stylescope.prompts.gram import centre
-from stylescope.prompts.saved import Cells
+from stylescope.prompts.saved import Captures
 
 NEAR_COPIES = [
     ("Keep it brief.", "Please keep it brief."),
@@ -79,9 +79,9 @@ def main(out: Path, model: options.ModelChoice) -> None:
     styles += [{"text": text, "cluster": "tested"} for text in FRESH_PLACEBOS + wordings + joined]
     ss.sweep(model.load(), styles, out=out, max_new_tokens=0, limit=60)
 
-    cells = Cells.open(out)
-    sheet = DataSheet(cells, centre(cells.residuals(cells.n_blocks - 1)))
-    at = {style.text: index for index, style in enumerate(cells.design.styles)}
+    captures = Captures.open(out)
+    sheet = DataSheet(captures, centre(captures.residuals(captures.n_blocks - 1)))
+    at = {style.text: index for index, style in enumerate(captures.design.styles)}
     for title, texts in {"Fresh placebos": FRESH_PLACEBOS, "Built-in placebos": placebos, "Wordings": wordings}.items():
         tally(f"{title}, strength", [(sheet.effect(at[t]).name, sheet.strength.estimate[at[t]]) for t in texts])
     likenesses = {"Near-copies": NEAR_COPIES, "Unlike": combinations(firsts, 2), "Look-alikes": LOOK_ALIKES}

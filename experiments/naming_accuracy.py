@@ -12,10 +12,10 @@ from pathlib import Path
 
 import click
 
-from stylescope.axes.naming import ask_for_labels, name_difference
 from stylescope.cli import options
 from stylescope.cli.output import say
 from stylescope.inputs import read_rows
+from stylescope.naming import ask_for_labels, name_difference
 from stylescope.stats import proportion_interval
 
 SIDES = ("negative", "positive")

@@ -15,14 +15,14 @@ import numpy as np
 
 import stylescope as ss
 from stylescope import stats
-from stylescope.axes.vectors import DEFAULT_STRENGTH, read_vector
 from stylescope.cli import options
 from stylescope.cli.output import say
 from stylescope.engine.model import Model
 from stylescope.engine.requests import Request
 from stylescope.inputs import balanced, builtin_placebos, read_styles, read_tasks
-from stylescope.prompts.saved import style_effect
 from stylescope.results import write_csv
+from stylescope.sliders.vectors import DEFAULT_STRENGTH, read_vector, style_effect
+from stylescope.store import RunFolder
 
 STYLES = ("plain_1", "ornate_1", "brief_1", "tone_friendly_1")
 
@@ -54,7 +54,7 @@ def main(ids: tuple[str, ...], tasks: int, max_new_tokens: int, model: options.M
     vectors = [read_vector(out, style=style.id).fitted_to(loaded) for style in styles]
     default = vectors[0].block
     for block in sorted({loaded.n_blocks // 3, default, loaded.block(-2)}):
-        effects = [style_effect(out, style.id, block) for style in styles]
+        effects = [style_effect(RunFolder.open(out), style.id, block)[0] for style in styles]
         arms[f"block {block}, the effect as measured"] = replies(held_out, effects, block)
     for strength in (DEFAULT_STRENGTH / 2, DEFAULT_STRENGTH):
         arms[f"block {default}, strength {strength}"] = replies(held_out, [v.push(strength) for v in vectors], default)

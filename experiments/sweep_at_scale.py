@@ -23,7 +23,7 @@ from stylescope.prompts.analysis import analyse_sweep
 from stylescope.prompts.capture import captured
 from stylescope.prompts.design import Design, plan_sweep
 from stylescope.prompts.logits import fill_lens, fill_logits
-from stylescope.prompts.saved import Cells
+from stylescope.prompts.saved import Captures
 from stylescope.report import write_report
 
 N_TASKS = 541
@@ -87,8 +87,8 @@ def by_definition(states_by_task) -> dict[str, np.ndarray]:
     return {"cosine": total @ total.T / np.outer(lengths, lengths), "rho": lengths**2 / (N_TASKS * energy)}
 
 
-def largest_error(model: SyntheticModel, cells: Cells, summary: dict) -> float:
-    last = cells.residuals(model.n_blocks - 1)
+def largest_error(model: SyntheticModel, captures: Captures, summary: dict) -> float:
+    last = captures.residuals(model.n_blocks - 1)
     residual, logits = by_definition(last), by_definition(map(model.unembed, last))
     errors = [np.abs(summary["residual"][name][-1] - residual[name]).max() for name in residual]
     return max(errors + [np.abs(summary["logits"][name] - logits[name]).max() for name in logits])
@@ -112,16 +112,16 @@ def main() -> None:
         )
         started = time.perf_counter(), time.process_time()
 
-    with TemporaryDirectory() as folder, captured(model, design, folder, "sweep", 128) as cells:
+    with TemporaryDirectory() as folder, captured(model, design, folder, "sweep", 128) as captures:
         lap("cells")
-        fill_logits(model, cells)
-        fill_lens(model, cells)
+        fill_logits(model, captures)
+        fill_lens(model, captures)
         lap("logits")
-        summary = analyse_sweep(cells).summary
+        summary = analyse_sweep(captures).summary
         lap("statistics")
         write_report(folder)
         lap("report")
-        click.echo(f"largest error of a cosine or rho: {largest_error(model, cells, summary):.0e}")
+        click.echo(f"largest error of a cosine or rho: {largest_error(model, captures, summary):.0e}")
 
 
 if __name__ == "__main__":

@@ -14,8 +14,8 @@ _MODULE_OF = {
     "compare": "prompts.compare",
     "sample_cloud": "axes.cloud",
     "find_axes": "axes.discover",
-    "name_difference": "axes.naming",
-    "steer": "axes.steer",
+    "name_difference": "naming",
+    "steer": "sliders.steer",
     "load_corpus_styles": "corpus.styles",
 }
 __all__, __getattr__, __dir__ = lazy_names(__name__, _MODULE_OF)

@@ -1,1 +1,1 @@
-"""The style axes in one prompt's samples: cloud, components, poles, names, steering, export and evaluation."""
+"""The style axes in one prompt's samples: cloud, components, poles, names and evaluation."""

@@ -8,14 +8,13 @@ import numpy as np
 
 from stylescope.engine.requests import Request
 from stylescope.errors import StylescopeError
+from stylescope.sliders.sampling import TEMPERATURE, TOP_P, check_sampling, random_stream
 from stylescope.store import Batch, RunFolder, content_key
 
 if TYPE_CHECKING:
     from stylescope.engine.model import Model
 
-TEMPERATURE, TOP_P = 0.9, 0.95
 PENULTIMATE = -2
-MAX_SAMPLES = 10_000
 
 
 @dataclass(frozen=True)
@@ -60,26 +59,10 @@ def saved_clouds(run: RunFolder, model: "Model", prompts: Sequence[str], seeds: 
     return [_cloud(*cloud, rows.records(own), rows.array("pooled", own)) for cloud, own in keys.items()]
 
 
-def check_sampling(prompts: Sequence[str], samples: int, max_new_tokens: int, seed: int) -> None:
-    if not all(prompt.strip() for prompt in prompts):
-        raise StylescopeError("the prompt is empty; give one to reply to")
-    if not 1 <= samples <= MAX_SAMPLES:
-        raise StylescopeError(f"samples is {samples:,}; ask for 1 to {MAX_SAMPLES:,}")
-    if max_new_tokens < 1:
-        raise StylescopeError(f"max_new_tokens is {max_new_tokens}; allow at least 1")
-    if seed < 0:
-        raise StylescopeError(f"the seed is {seed}; use 0 or more")
-
-
-def stream(seed: int, *names: str | int) -> tuple[int, int]:
-    """The random stream of one reply, which depends on these and on nothing else in the batch."""
-    return seed, int(content_key(*names)[:15], 16)
-
-
 def _sample(model: "Model", draws: Sequence[tuple[str, int, int]], max_new_tokens: int, block: int) -> Batch:
     prompts = list(dict.fromkeys(prompt for prompt, _, _ in draws))
     ids = dict(zip(prompts, model.chat.prompts(prompts), strict=True))
-    requests = [Request(ids[prompt], stream(seed, prompt, sample)) for prompt, seed, sample in draws]
+    requests = [Request(ids[prompt], random_stream(seed, prompt, sample)) for prompt, seed, sample in draws]
     replies = model.generate(requests, max_new_tokens, TEMPERATURE, TOP_P, block)
     nothing = np.zeros(model.hidden_size, np.float32)
     records = [{"text": reply.text, "token_ids": reply.token_ids, "truncated": reply.truncated} for reply in replies]

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from stylescope.axes.cloud import MAX_SAMPLES, Cloud
+from stylescope.axes.cloud import Cloud
 from stylescope.errors import StylescopeError
+from stylescope.sliders.sampling import MAX_SAMPLES
 from stylescope.text.surface import formatting_features
 
 SAME_AXIS = 0.7  # the cosine at which two directions share half of their variance

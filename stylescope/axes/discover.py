@@ -7,17 +7,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from stylescope import launch
-from stylescope.axes.cloud import PENULTIMATE, check_sampling, saved_clouds
+from stylescope.axes.cloud import PENULTIMATE, saved_clouds
 from stylescope.axes.components import principal_components
-from stylescope.axes.naming import Label, name_difference
 from stylescope.axes.poles import Axis, saved_poles
 from stylescope.axes.sheets import write_sheets
 from stylescope.axes.summary import NamedAxis, summarise
-from stylescope.axes.vectors import DEFAULT_STRENGTH, MAX_STRENGTH
 from stylescope.errors import StylescopeError
 from stylescope.inputs import Source, read_tasks
 from stylescope.inputs.files import names_a_file
+from stylescope.naming import Label, name_difference
 from stylescope.results import Result, save_result
+from stylescope.sliders.sampling import check_sampling
+from stylescope.sliders.vectors import DEFAULT_STRENGTH, MAX_STRENGTH
 from stylescope.store import Batch, RunFolder, content_key, read_json
 
 if TYPE_CHECKING:

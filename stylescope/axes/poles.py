@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from stylescope.axes.cloud import TEMPERATURE, TOP_P, Cloud, stream
+from stylescope.axes.cloud import Cloud
 from stylescope.axes.components import Component
-from stylescope.axes.fluency import BASELINE_REPLIES, TRIALS, Baseline, fluent_limits
 from stylescope.engine.requests import Request
+from stylescope.sliders.fluency import BASELINE_REPLIES, TRIALS, Baseline, fluent_limits
+from stylescope.sliders.sampling import TEMPERATURE, TOP_P, random_stream
+from stylescope.sliders.vectors import push
 from stylescope.store import Batch, RunFolder, content_key
 
 if TYPE_CHECKING:
@@ -29,11 +31,6 @@ class Axis:
     @property
     def key(self) -> str:
         return content_key(self.cloud.prompt, self.cloud.seed, self.cloud.token_ids, self.number)
-
-
-def push(direction: np.ndarray, limits: Sequence[float], strength: float) -> np.ndarray:
-    """The vector to add. `limits` are the lengths of the pushes of strength -1 and +1."""
-    return (strength * limits[int(strength > 0)] * direction).astype(np.float32)
 
 
 def saved_poles(run: RunFolder, model: "Model", axes: Sequence[Axis]) -> list[dict[str, Any]]:
@@ -93,7 +90,7 @@ class _Wanted(NamedTuple):
 
 def _write(model: "Model", wanted: Sequence[_Wanted], redraws: int, block: int, max_new_tokens: int) -> None:
     requests = [
-        Request(baseline.prompts[0], stream(axis.cloud.seed, axis.cloud.prompt, name + "'" * redraws), push)
+        Request(baseline.prompts[0], random_stream(axis.cloud.seed, axis.cloud.prompt, name + "'" * redraws), push)
         for axis, baseline, push, name, _ in wanted
     ]
     replies = model.generate(requests, max_new_tokens, TEMPERATURE, TOP_P, block)

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from stylescope.axes.components import ENTANGLED, SAME_AXIS
-from stylescope.axes.naming import Label
 from stylescope.axes.poles import POLE_TEXTS, Axis, separation
 from stylescope.axes.rediscovery import describe, rediscovery, same_direction, same_word
+from stylescope.naming import Label
 from stylescope.results import Table
 
 SIDES = ("negative", "positive")

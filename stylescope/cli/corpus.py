@@ -89,7 +89,8 @@ def fit(
     """
     require_extra("train", "torch", "accelerate", "peft")
     settings = FitSettings(**chosen)
-    from stylescope.corpus.fitting import Corpus, fit_styles
+    from stylescope.corpus.fitted import Corpus
+    from stylescope.corpus.fitting import fit_styles
 
     traces = Corpus.read(file, settings)
     others = [model.load(name) if name else None for name in (encoder, decoder)]

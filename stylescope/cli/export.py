@@ -29,8 +29,8 @@ def export(
     Example:
       stylescope export runs/dog --axis 1 --out dog.gguf
     """
-    from stylescope.axes.export import check_export, export_vector
-    from stylescope.axes.vectors import read_vector
+    from stylescope.sliders.export import check_export, export_vector
+    from stylescope.sliders.vectors import read_vector
 
     vector = read_vector(folder, axis, style, of_prompt, block)
     check_export(vector, out, strength)

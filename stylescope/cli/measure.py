@@ -24,7 +24,7 @@ def measure(file: Path, column: str, whole: bool, as_json: bool) -> None:
     Example:
       stylescope measure runs/sweep/generations.jsonl
     """
-    from stylescope.text.tables import measure_file, summarise
+    from stylescope.measuring import measure_file, summarise
 
     records = measure_file(file, column, whole)
     if as_json:

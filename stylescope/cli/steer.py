@@ -45,8 +45,8 @@ def steer(
     Example:
       stylescope steer runs/dog --axis 1 --strength -0.6 "Ask my landlord to fix the tap."
     """
-    from stylescope.axes.steer import steer
-    from stylescope.axes.vectors import check_strength, read_vector
+    from stylescope.sliders.steer import steer
+    from stylescope.sliders.vectors import check_strength, read_vector
 
     check_strength(strength)
     vector = read_vector(folder, axis, style, of_prompt, block)

@@ -1,50 +1,26 @@
 """What a fit found: each style's share, name, profile and typical traces, and scores on held-out questions."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from sklearn.decomposition import PCA
 
 from stylescope import launch
-from stylescope.axes.naming import name_difference
 from stylescope.corpus import recovery
-from stylescope.corpus.features import head, unit
-from stylescope.corpus.settings import FitSettings
-from stylescope.corpus.styles import CHUNK, likeliest_style
-from stylescope.corpus.traces import chunks, exclusions
+from stylescope.corpus.features import unit
+from stylescope.corpus.fitted import Fitted
+from stylescope.corpus.traces import exclusions
+from stylescope.naming import name_difference
 from stylescope.results import Table
 from stylescope.store import Batch, RunFolder, content_key
 from stylescope.text.surface import FORMATTING_FEATURES, SURFACE_FEATURES, formatting_features, surface_features
 
 if TYPE_CHECKING:
-    from stylescope.corpus.fitting import Corpus
     from stylescope.engine.model import Model
 
 _TYPICAL = 4
 _MAP_POINTS = 800
 _SHOWN_CHARACTERS = 1500
-
-
-@dataclass
-class Fitted:
-    corpus: "Corpus"
-    arrays: dict[str, np.ndarray]
-    inputs: np.ndarray  # [traces, components]
-    lengths: np.ndarray  # [traces], in tokens
-    pooled: Callable[[np.ndarray], np.ndarray]  # trace numbers -> the frozen encoder's means
-    choice: Table
-    history: list[dict[str, float]]
-    settings: FitSettings
-
-    def code(self, name: str, traces: Any) -> np.ndarray:
-        return head(self.arrays, name, self.inputs[traces])
-
-    def styles(self) -> np.ndarray:
-        """Every trace's style number."""
-        traces = chunks(range(len(self.inputs)), CHUNK)
-        return np.concatenate([likeliest_style(self.arrays, self.code("style", chunk)) for chunk in traces])
 
 
 def describe(

@@ -1,7 +1,7 @@
 """From a trace to the heads' input, and the heads themselves.
 
 A trace's features are the encoder's mean residual at three blocks, its log length, and which of the corpus's
-commonest marks (words, punctuation, line breaks and pairs of those) it holds. Means alone blur such habits as "•"
+commonest n-grams (words, punctuation, line breaks and pairs of those) it holds. Means alone blur such habits as "•"
 against "-". `project` and `head` take NumPy arrays or PyTorch tensors, so training and assigning share them.
 """
 
@@ -21,10 +21,10 @@ if TYPE_CHECKING:
 
 WIDTH = 256  # of content and of style
 _COMPONENTS = 768
-_MARKS = 2500
-_MARKS_WEIGHT, _LENGTH_WEIGHT = 1.7, 0.33  # against 1 for each block
-_MARKED_CHARACTERS = 20_000
-_MARK = re.compile(r"\w+|\n+ *|[^\w\s]+")
+_NGRAMS = 2500
+_NGRAMS_WEIGHT, _LENGTH_WEIGHT = 1.7, 0.33  # against 1 for each block
+_COUNTED_CHARACTERS = 20_000
+_WORD_OR_PUNCTUATION = re.compile(r"\w+|\n+ *|[^\w\s]+")
 
 Arrays = Mapping[str, Any]
 
@@ -75,18 +75,18 @@ def first_pooled(ids: Sequence[int]) -> int:
     return min(1, len(ids) - 1)
 
 
-def common_marks(texts: Iterable[str]) -> list[str]:
-    counts = Counter(mark for text in texts for mark in _marks(text))
-    return sorted((mark for mark in counts if counts[mark] > 1), key=lambda mark: (-counts[mark], mark))[:_MARKS]
+def common_ngrams(texts: Iterable[str]) -> list[str]:
+    counts = Counter(ngram for text in texts for ngram in _ngrams(text))
+    return sorted((ngram for ngram in counts if counts[ngram] > 1), key=lambda ngram: (-counts[ngram], ngram))[:_NGRAMS]
 
 
-def counted_features(texts: Sequence[str], token_counts: Sequence[int], marks: Sequence[str]) -> np.ndarray:
-    """[texts, 1 + marks]: the log length, then 1 for each mark that is present."""
-    column = {mark: index for index, mark in enumerate(marks, 1)}
-    counted = np.zeros((len(texts), 1 + len(marks)), np.float32)
+def counted_features(texts: Sequence[str], token_counts: Sequence[int], ngrams: Sequence[str]) -> np.ndarray:
+    """[texts, 1 + ngrams]: the log length, then 1 for each n-gram that is present."""
+    column = {ngram: index for index, ngram in enumerate(ngrams, 1)}
+    counted = np.zeros((len(texts), 1 + len(ngrams)), np.float32)
     counted[:, 0] = np.log(token_counts)
     for row, text in zip(counted, texts, strict=True):
-        row[[column[mark] for mark in _marks(text) & column.keys()]] = 1
+        row[[column[ngram] for ngram in _ngrams(text) & column.keys()]] = 1
     return counted
 
 
@@ -112,10 +112,10 @@ def fit_projection(pooled: np.ndarray, counted: np.ndarray) -> dict[str, np.ndar
 
 
 def standardise(scales: Arrays, pooled: Any, counted: Any) -> list[Any]:
-    """The blocks, the length and the marks, each [texts, features]. Unit lengths keep a one-word trace in range."""
+    """The blocks, the length and the n-grams, each [texts, features]. Unit lengths keep a one-word trace in range."""
     pooled = unit((unit(pooled) - scales["pooled_mean"]) / scales["pooled_scale"])
     counted = (counted - scales["counted_mean"]) / scales["counted_scale"]
-    return [pooled.reshape(len(pooled), -1), _LENGTH_WEIGHT * counted[:, :1], _MARKS_WEIGHT * unit(counted[:, 1:])]
+    return [pooled.reshape(len(pooled), -1), _LENGTH_WEIGHT * counted[:, :1], _NGRAMS_WEIGHT * unit(counted[:, 1:])]
 
 
 def project(projection: Arrays, pooled: Any, counted: Any) -> Any:
@@ -139,6 +139,6 @@ def fix_signs(vectors: np.ndarray) -> np.ndarray:
     return vectors * np.sign(vectors[np.abs(vectors).argmax(0), np.arange(vectors.shape[1])])
 
 
-def _marks(text: str) -> set[str]:
-    single = _MARK.findall(text[:_MARKED_CHARACTERS])
+def _ngrams(text: str) -> set[str]:
+    single = _WORD_OR_PUNCTUATION.findall(text[:_COUNTED_CHARACTERS])
     return {*single, *map("\t".join, pairwise(single))}

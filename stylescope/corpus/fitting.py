@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,61 +11,19 @@ from sklearn.mixture import GaussianMixture
 
 from stylescope import launch
 from stylescope.corpus import features, start
-from stylescope.corpus.describe import Fitted, describe
+from stylescope.corpus.describe import describe
 from stylescope.corpus.features import Encoder, counted_features, project, unit
+from stylescope.corpus.fitted import Corpus, Fitted
 from stylescope.corpus.settings import FitSettings
 from stylescope.corpus.styles import CHUNK, MIXTURE_PARTS, TRAINED_ENCODER, CorpusStyles
 from stylescope.corpus.traces import Traces, chunks
 from stylescope.errors import StylescopeError, require_extra
 from stylescope.inputs import Source
 from stylescope.results import Result, save_result
-from stylescope.store import Batch, Rows, RunFolder, content_key
+from stylescope.store import Batch, Rows, RunFolder
 
 if TYPE_CHECKING:
     from stylescope.engine.model import Model
-
-_HELD_OUT = 0.2
-_LEAST_QUESTIONS = 8
-_SAMPLE = 3000  # most traces that the start, the mixture and the report's scores are computed from
-_SAMPLE_ANSWERS = 16  # most of one question among those
-
-
-@dataclass
-class Corpus:
-    """A corpus that can be fitted, with its questions split. Whole questions are held out, by their hash."""
-
-    traces: Traces
-    answers: list[np.ndarray]  # the traces of each training question that has two or more
-    training: np.ndarray  # a sample of those traces
-    held_out: np.ndarray  # a sample of the traces of held-out questions
-
-    @classmethod
-    def read(cls, source: Source, settings: FitSettings) -> "Corpus":
-        if settings.label_column in ("question", "text", "row"):
-            raise StylescopeError(f"{settings.label_column} cannot be the label column; name the teacher's column")
-        traces = Traces(source, ["question", *filter(None, [settings.label_column])])
-        sizes = np.bincount(traces.questions)
-        if (sizes > 1).sum() < _LEAST_QUESTIONS:
-            raise StylescopeError(
-                f"{(sizes > 1).sum() or 'no'} question(s) in the corpus have two answers, and style is learnt from "
-                f"how answers to one question differ; give at least {_LEAST_QUESTIONS} questions two or more"
-            )
-        rows = np.split(np.argsort(traces.questions, kind="stable"), sizes.cumsum()[:-1])
-        draws = np.array([int(content_key(settings.seed, traces[own[0]]["question"]), 16) / 16**24 for own in rows])
-        order = np.argsort(draws)
-        paired = order[sizes[order] > 1]
-        held = np.clip((draws[paired] < _HELD_OUT).sum(), 2, len(paired) // 3)
-        random = np.random.default_rng(settings.seed)
-
-        def sample(questions: np.ndarray) -> np.ndarray:
-            kept = [np.sort(random.permutation(rows[question])[:_SAMPLE_ANSWERS]) for question in questions[:_SAMPLE]]
-            return np.concatenate(kept)[:_SAMPLE]
-
-        training = sample(paired[held:])
-        if len(set(traces.texts(training))) < 2 * (settings.styles or 2):
-            raise StylescopeError("the corpus has too few different traces for its styles; add some, or ask for fewer")
-        answers = [rows[question] for question in paired[held:]]
-        return cls(traces, answers, training, sample(paired[:held]))
 
 
 def fit_styles(
@@ -141,14 +99,14 @@ class _Features:
     def pooled(self, indices: Any) -> np.ndarray:
         return self.rows.array("pooled", [self.keys[index] for index in indices])
 
-    def counted(self, indices: Any, marks: list[str]) -> np.ndarray:
-        return counted_features(self.traces.texts(indices), self.counts[indices], marks)
+    def counted(self, indices: Any, ngrams: list[str]) -> np.ndarray:
+        return counted_features(self.traces.texts(indices), self.counts[indices], ngrams)
 
-    def project(self, projection: features.Arrays, marks: list[str]) -> np.ndarray:
+    def project(self, projection: features.Arrays, ngrams: list[str]) -> np.ndarray:
         """[traces, components], on disk."""
         with tempfile.TemporaryFile() as file:
             for chunk in chunks(range(len(self.keys)), CHUNK):
-                file.write(project(projection, self.pooled(chunk), self.counted(chunk, marks)).tobytes())
+                file.write(project(projection, self.pooled(chunk), self.counted(chunk, ngrams)).tobytes())
             file.flush()
             return np.memmap(file, np.float32, "r", shape=(len(self.keys), len(projection["centre"])))
 
@@ -164,8 +122,8 @@ def _check_trainable(settings: FitSettings, encoder: "Model", decoder: "Model") 
 
 def _start(corpus: Corpus, frozen: _Features, settings: FitSettings) -> Batch:
     sample, questions = corpus.training, corpus.traces.questions[corpus.training]
-    marks = features.common_marks(corpus.traces.texts(sample))
-    pooled, counted = frozen.pooled(sample), frozen.counted(sample, marks)
+    ngrams = features.common_ngrams(corpus.traces.texts(sample))
+    pooled, counted = frozen.pooled(sample), frozen.counted(sample, ngrams)
     projection = features.fit_projection(pooled, counted)
     x = project(projection, pooled, counted)
     count, choice = (settings.styles, []) if settings.styles else start.choose_count(x, questions, settings.seed)
@@ -174,7 +132,7 @@ def _start(corpus: Corpus, frozen: _Features, settings: FitSettings) -> Batch:
     else:
         heads = start.informed_heads(x, questions, count, settings.seed)
     arrays = {name: array.astype(np.float32)[None] for name, array in (projection | heads).items()}
-    return [{"marks": marks, "count": count, "choice": choice, "arrays": list(arrays)}], arrays
+    return [{"marks": ngrams, "count": count, "choice": choice, "arrays": list(arrays)}], arrays
 
 
 def _train(
@@ -182,7 +140,7 @@ def _train(
     corpus: Corpus,
     frozen: _Features,
     arrays: dict[str, np.ndarray],
-    marks: list[str],
+    ngrams: list[str],
     decoder: "Model",
     settings: FitSettings,
 ) -> list[dict[str, float]]:
@@ -209,10 +167,10 @@ def _train(
             frozen.encoder,
             projection,
             tokeniser(frozen.encoder.tokens),
-            lambda indices: frozen.counted(indices, marks),
+            lambda indices: frozen.counted(indices, ngrams),
         )
     else:
-        inputs = autoencoder.FrozenInputs(frozen.project(arrays, marks))
+        inputs = autoencoder.FrozenInputs(frozen.project(arrays, ngrams))
     writer = None
     if settings.steps and settings.loss_weights["reconstruction"]:
         language_model = load(decoder, settings.decoder_lora_rank, settings.reconstruct_tokens)

@@ -1,7 +1,7 @@
 """How well the styles recover a column that training never saw, such as the teacher, on held-out questions."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from sklearn.cluster import KMeans
@@ -12,19 +12,17 @@ from sklearn.preprocessing import StandardScaler
 
 from stylescope import stats
 from stylescope.corpus.features import unit
+from stylescope.corpus.fitted import Fitted
 from stylescope.corpus.settings import MOST_STYLES
 from stylescope.corpus.start import question_means
 from stylescope.results import Table
-
-if TYPE_CHECKING:
-    from stylescope.corpus.describe import Fitted
 
 STYLE, BASELINE = "style vector z", "frozen features minus the question's mean"
 TAUGHT = "a classifier that is given the labels"
 _JACKKNIFE_GROUPS = 40
 
 
-def recover(fitted: "Fitted", column: str, styles: np.ndarray) -> tuple[Any, dict[str, Table], list[str]]:
+def recover(fitted: Fitted, column: str, styles: np.ndarray) -> tuple[Any, dict[str, Table], list[str]]:
     """The summary's entry, the tables and the findings. `styles` holds every trace's style number."""
     corpus, traces = fitted.corpus, fitted.corpus.traces
     labelled = [

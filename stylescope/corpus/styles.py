@@ -33,7 +33,7 @@ class CorpusStyles:
 
     folder: Path
     names: list[str]
-    marks: list[str] = field(repr=False)
+    ngrams: list[str] = field(repr=False)
     arrays: dict[str, np.ndarray] = field(repr=False)  # the projection, the heads and the mixture
     encoder_settings: dict[str, Any] = field(repr=False)  # model, revision, tokens
     model: "Model | None" = field(default=None, repr=False)
@@ -56,7 +56,7 @@ class CorpusStyles:
 
     def codes(self, texts: Sequence[str], counts: Sequence[int], read: dict[str, np.ndarray]) -> tuple[Any, Any]:
         """`encode`, for texts that the encoder has read."""
-        x = project(self.arrays, read["pooled"], counted_features(texts, counts, self.marks))
+        x = project(self.arrays, read["pooled"], counted_features(texts, counts, self.ngrams))
         return head(self.arrays, "content", x), head(self.arrays, "style", x)
 
     @cached_property
@@ -76,7 +76,7 @@ class CorpusStyles:
     def save(self) -> None:
         with atomic(self.folder / "styles.safetensors") as partial:
             partial.write_bytes(safetensors.numpy.save({k: np.ascontiguousarray(v) for k, v in self.arrays.items()}))
-        description = {"names": self.names, "marks": self.marks, "encoder": self.encoder_settings}
+        description = {"names": self.names, "marks": self.ngrams, "encoder": self.encoder_settings}
         write_json(self.folder / "styles.json", description)
 
 

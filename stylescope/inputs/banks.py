@@ -91,11 +91,11 @@ def balanced(tasks: Sequence[Task], limit: int | None) -> list[Task]:
     if limit is not None and limit < 1:
         raise StylescopeError(f"the limit is {limit}; ask for at least one task")
     taken: Counter[str] = Counter()
-    turns = []
+    ranked = []  # each task's rank within its category, and its position
     for position, task in enumerate(tasks):
         taken[task.category] += 1
-        turns.append((taken[task.category], position))
-    return [tasks[position] for position in sorted(position for _, position in sorted(turns)[:limit])]
+        ranked.append((taken[task.category], position))
+    return [tasks[position] for position in sorted(position for _, position in sorted(ranked)[:limit])]
 
 
 def _is_none_condition(row: Row) -> bool:
@@ -114,7 +114,7 @@ def _label(row: Row, column: str) -> str:
 
 
 def _unify(rows: list[Row], column: str, known: Iterable[str] = ()) -> dict[str, str]:
-    """Give labels that differ only in case their first spelling. Returns the spellings by their folded form."""
+    """Give labels that differ only in case their first spelling. Reranked the spellings by their folded form."""
     spellings = {label: label for label in known}
     for row in rows:
         label = _label(row, column)

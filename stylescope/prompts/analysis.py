@@ -1,4 +1,4 @@
-"""A sweep's summary and tables, from its saved cells. No model is loaded, and one block is in memory at a time."""
+"""A sweep's summary and tables, from its saved captures. No model is loaded, and one block is in memory at a time."""
 
 from dataclasses import asdict
 from typing import Any
@@ -12,18 +12,18 @@ from stylescope.prompts import findings, geometry
 from stylescope.prompts.datasheet import MISSING, DataSheet
 from stylescope.prompts.gram import Gram, centre
 from stylescope.prompts.logits import logit_grams
-from stylescope.prompts.saved import Cells
+from stylescope.prompts.saved import Captures
 from stylescope.prompts.text_effects import MEASURES
-from stylescope.prompts.verdicts import MIN_TASKS, thresholds
+from stylescope.prompts.verdicts import MIN_TASKS_FOR_VERDICT, thresholds
 from stylescope.results import Result, Table, save_result
 from stylescope.stats import Interval
 from stylescope.store import write_lines
 
 
-def analyse_sweep(cells: Cells) -> Result:
-    design, n_blocks = cells.design, cells.n_blocks
-    last = centre(cells.residuals(n_blocks - 1))
-    sheet, logits = DataSheet(cells, last), logit_grams(cells)
+def analyse_sweep(captures: Captures) -> Result:
+    design, n_blocks = captures.design, captures.n_blocks
+    last = centre(captures.residuals(n_blocks - 1))
+    sheet, logits = DataSheet(captures, last), logit_grams(captures)
     residual = {None: sheet.gram} | {name: Gram.of(last[tasks]) for name, tasks in design.categories.items()}
     focus = _focus_cluster(sheet)
 
@@ -31,7 +31,7 @@ def analyse_sweep(cells: Cells) -> Result:
     overviews, pca, pca_rows, cosine_rows = [], [], [], []
     with progress_bar("statistics", n_blocks, "blocks") as bar:
         for block in range(n_blocks):
-            effects = centre(cells.residuals(block)) if block < n_blocks - 1 else last
+            effects = centre(captures.residuals(block)) if block < n_blocks - 1 else last
             gram = Gram.of(effects)
             overviews.append(geometry.overview(gram))
             cosine_rows += geometry.cluster_cosines(design, gram, block, focus)
@@ -68,7 +68,7 @@ def analyse_sweep(cells: Cells) -> Result:
         **sheet.text.tables,
     }
     answers = findings.answers(tables, len(design.tasks), n_blocks)
-    summary = describe_run(cells, sheet) | {
+    summary = describe_run(captures, sheet) | {
         "findings": findings.headlines(tables, len(design.tasks)) + [answer["answer"] for answer in answers],
         "answers": answers,
         "styles": [asdict(style) for style in design.styles],
@@ -81,31 +81,31 @@ def analyse_sweep(cells: Cells) -> Result:
         "pca": pca,
         "lens_block": sheet.lens_block,
     }
-    write_generations(cells, sheet)
-    return save_result(cells.run.path, summary, tables)
+    write_generations(captures, sheet)
+    return save_result(captures.run.path, summary, tables)
 
 
-def describe_run(cells: Cells, sheet: DataSheet) -> dict[str, Any]:
+def describe_run(captures: Captures, sheet: DataSheet) -> dict[str, Any]:
     return {
-        "model": cells.run.settings["model"],
-        "n_tasks": len(cells.design.tasks),
-        "n_reply_tasks": len(cells.reply_tasks),
-        "n_placebos": len(cells.design.placebos),
-        "max_new_tokens": cells.cap,
-        "notes": _notes(cells, sheet.text.tables["replies"]),
+        "model": captures.run.settings["model"],
+        "n_tasks": len(captures.design.tasks),
+        "n_reply_tasks": len(captures.reply_tasks),
+        "n_placebos": len(captures.design.placebos),
+        "max_new_tokens": captures.cap,
+        "notes": _notes(captures, sheet.text.tables["replies"]),
         "measures": [{"key": metric.key, "label": metric.label, "unit": metric.unit} for metric in MEASURES],
-        "thresholds": thresholds(len(cells.design.placebos)),
+        "thresholds": thresholds(len(captures.design.placebos)),
     }
 
 
-def write_generations(cells: Cells, sheet: DataSheet) -> None:
-    styles, tasks = cells.design.styles, cells.design.tasks
+def write_generations(captures: Captures, sheet: DataSheet) -> None:
+    styles, tasks = captures.design.styles, captures.design.tasks
     lines = (
         {"style": styles[style].id, "task": tasks[task].id, "task_text": tasks[task].text} | reply
         for (task, style), reply in sheet.text.replies.items()
     )
     if launch.is_main():
-        write_lines(cells.run.path / "generations.jsonl", lines)
+        write_lines(captures.run.path / "generations.jsonl", lines)
 
 
 def _focus_cluster(sheet: DataSheet) -> str:
@@ -132,7 +132,7 @@ def _opposition(sheet: DataSheet, first: str, second: str, cosine_rows: Table) -
     peak = max(by_block, key=lambda row: np.nan_to_num(row["corrected"], nan=-2))
     return (
         {"first": first, "second": second}
-        | {"parts_at": apart_from if apart_from < len(by_block) and sheet.n_tasks >= MIN_TASKS else None}
+        | {"parts_at": apart_from if apart_from < len(by_block) and sheet.n_tasks >= MIN_TASKS_FOR_VERDICT else None}
         | {"peak_block": peak["block"], "peak_cosine": peak["corrected"]}
         | Interval.from_columns(by_block[-1], "corrected").columns("final_cosine")
         | sheet.cosine.at(*pair).columns("vs_placebo")
@@ -140,10 +140,10 @@ def _opposition(sheet: DataSheet, first: str, second: str, cosine_rows: Table) -
     )
 
 
-def _notes(cells: Cells, replies: Table) -> list[str]:
-    design, notes = cells.design, []
-    if len(design.tasks) < MIN_TASKS:
-        notes.append(f"Verdicts need at least {MIN_TASKS} tasks, and this run has {len(design.tasks)}.")
+def _notes(captures: Captures, replies: Table) -> list[str]:
+    design, notes = captures.design, []
+    if len(design.tasks) < MIN_TASKS_FOR_VERDICT:
+        notes.append(f"Verdicts need at least {MIN_TASKS_FOR_VERDICT} tasks, and this run has {len(design.tasks)}.")
     if design.repeats:
         notes.append(f"Tasks left out because they repeat an earlier one: {design.repeats}.")
     if len({design.styles[style].text for style in design.placebos}) < 2:
@@ -154,7 +154,7 @@ def _notes(cells: Cells, replies: Table) -> list[str]:
     notes += [f"{' and '.join(ids)} are identical, so they are not compared." for ids in ids_of.values() if ids[1:]]
     if cut_off := sum(reply["truncated"] for reply in replies):
         notes.append(
-            f"{cut_off:,} of {len(replies):,} replies were cut off at {cells.cap} tokens, which hides differences "
+            f"{cut_off:,} of {len(replies):,} replies were cut off at {captures.cap} tokens, which hides differences "
             "between long replies; a larger --max-new-tokens shows them."
         )
     return notes

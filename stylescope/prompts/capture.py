@@ -1,9 +1,8 @@
-"""The model's work on a design: every cell's residuals, and its greedy reply from the same prefill."""
+"""The model's work on a design: every prompt's residuals, and its greedy reply from the same prefill."""
 
 import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import asdict
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
@@ -13,17 +12,20 @@ import numpy as np
 from stylescope import launch
 from stylescope.engine.requests import Request
 from stylescope.errors import StylescopeError
+from stylescope.grid import CAPTURES
 from stylescope.prompts.design import Design
-from stylescope.prompts.saved import CELLS, DESIGN, Cells
-from stylescope.store import Batch, RunFolder, write_json
+from stylescope.prompts.saved import Captures
+from stylescope.store import Batch, RunFolder
 
 if TYPE_CHECKING:
     from stylescope.engine.model import Model
 
 
 @contextmanager
-def captured(model: "Model", design: Design, out: str | Path | None, kind: str, max_new_tokens: int) -> Iterator[Cells]:
-    """Start or resume a run, compute its missing cells, and hold it. With no `out`, the run is then deleted."""
+def captured(
+    model: "Model", design: Design, out: str | Path | None, kind: str, max_new_tokens: int
+) -> Iterator[Captures]:
+    """Start or resume a run, compute its missing captures, and hold it. With no `out`, the run is then deleted."""
     if max_new_tokens < 0:
         raise StylescopeError(f"max_new_tokens is {max_new_tokens}; ask for 0 (no replies) or more")
     # Every prompt is checked as it is queued; these fail the common cases before a folder is made.
@@ -36,26 +38,27 @@ def captured(model: "Model", design: Design, out: str | Path | None, kind: str, 
         if out is None:
             out = launch.gather(held.enter_context(TemporaryDirectory(prefix="stylescope-")))[0]
         run = held.enter_context(RunFolder.start(out, kind, {**model.identity, "max_new_tokens": max_new_tokens}))
-        cells = Cells(run, design)
-        _fill(model, cells)
+        captures = Captures(run, design)
+        _fill(model, captures)
         if launch.is_main():
-            write_json(run.path / DESIGN, asdict(design))
-        yield cells
+            design.save(run.path)
+        yield captures
 
 
-def _fill(model: "Model", cells: Cells) -> None:
-    queues: dict[int, dict[str, list[int]]] = {}  # by the longest reply: the ids of each missing cell's prompt
-    for tokens in np.unique(cells.tokens).tolist():
+def _fill(model: "Model", captures: Captures) -> None:
+    queues: dict[int, dict[str, list[int]]] = {}  # by the longest reply: the ids of each missing prompt
+    for tokens in np.unique(captures.reply_caps).tolist():
         # Style by style, so that the prompts of a batch share their first tokens.
-        queue = [(task, style) for style, task in np.argwhere(tokens == cells.tokens.T)]
-        texts = {cells.keys[cell]: cells.design.prompt(*cell) for cell in queue if cells.keys[cell] not in cells.rows}
+        queue = [(task, style) for style, task in np.argwhere(tokens == captures.reply_caps.T)]
+        missing = [place for place in queue if captures.keys[place] not in captures.rows]
+        texts = {captures.keys[place]: captures.design.prompt(*place) for place in missing}
         prompts = model.chat.prompts(list(texts.values())) if texts else []
         model.check_fits(prompts, tokens)
         queues[tokens] = dict(zip(texts, prompts, strict=True))
-    _check_disk(cells.run.path, sum(map(len, queues.values())) * model.n_blocks * model.hidden_size * 4)
-    launch.barrier()  # every process has seen the same cells missing
+    _check_disk(captures.run.path, sum(map(len, queues.values())) * model.n_blocks * model.hidden_size * 4)
+    launch.barrier()  # every process has seen the same rows missing
     for tokens, prompt_of in queues.items():
-        _fill_queue(model, cells.run, prompt_of, tokens)
+        _fill_queue(model, captures.run, prompt_of, tokens)
 
 
 def _fill_queue(model: "Model", run: RunFolder, prompt_of: dict[str, list[int]], tokens: int) -> None:
@@ -67,7 +70,7 @@ def _fill_queue(model: "Model", run: RunFolder, prompt_of: dict[str, list[int]],
         ]
         return records, {"residuals": np.array([reply.residuals for reply in replies], np.float32)}
 
-    run.fill(CELLS, list(prompt_of), compute, model.batch_size(tokens), "replies" if tokens else "prompts")
+    run.fill(CAPTURES, list(prompt_of), compute, model.batch_size(tokens), "replies" if tokens else "prompts")
 
 
 def _check_disk(folder: Path, needed: int) -> None:

@@ -16,7 +16,7 @@ from stylescope.prompts.findings import quoted
 from stylescope.prompts.gram import Gram, centre
 from stylescope.prompts.logits import fill_lens
 from stylescope.prompts.placebo import Effects
-from stylescope.prompts.saved import Cells
+from stylescope.prompts.saved import Captures
 from stylescope.prompts.verdicts import Verdict, unsettled
 from stylescope.results import Result, save_result
 from stylescope.stats import Interval
@@ -75,15 +75,15 @@ def plan_compare(
 
 
 def run_compare(model: "Model", design: Design, out: str | Path | None, max_new_tokens: int) -> Result:
-    with captured(model, design, out, "compare", max_new_tokens) as cells:
-        fill_lens(model, cells)
-        result = analyse_compare(cells)
+    with captured(model, design, out, "compare", max_new_tokens) as captures:
+        fill_lens(model, captures)
+        result = analyse_compare(captures)
     return replace(result, folder=None) if out is None else result
 
 
-def analyse_compare(cells: Cells) -> Result:
-    design, last_block = cells.design, cells.n_blocks - 1
-    sheet = DataSheet(cells, centre(cells.residuals(last_block)))
+def analyse_compare(captures: Captures) -> Result:
+    design, last_block = captures.design, captures.n_blocks - 1
+    sheet = DataSheet(captures, centre(captures.residuals(last_block)))
     two = "second" in design.clusters
     shown = [_FIRST, _SECOND, _BOTH] if two else [_FIRST]
     verdict = sheet.verdict(_FIRST, _SECOND) if two else sheet.effect(_FIRST)
@@ -91,7 +91,7 @@ def analyse_compare(cells: Cells) -> Result:
     both = _need_for_both(sheet) if two else None
 
     wordings = [sheet.row(style) for style in shown]
-    summary = describe_run(cells, sheet) | {
+    summary = describe_run(captures, sheet) | {
         "verdict": None if verdict.name == "effect" else verdict.name,
         "cosine": cosine._asdict(),
         "more_tasks": verdict.more_tasks,
@@ -108,20 +108,20 @@ def analyse_compare(cells: Cells) -> Result:
             for index, style in enumerate(design.styles)
             if index in shown + design.placebos
         ],
-        "cosines": [_cosine_at(cells, block) for block in range(last_block + 1) if two],
+        "cosines": [_cosine_at(captures, block) for block in range(last_block + 1) if two],
         **sheet.text.tables,
     }
-    write_generations(cells, sheet)
-    return save_result(cells.run.path, summary, tables)
+    write_generations(captures, sheet)
+    return save_result(captures.run.path, summary, tables)
 
 
 def _joined(first: str, second: str) -> str:
     return f"{first}. {second}" if first[-1].isalnum() else f"{first} {second}"
 
 
-def _cosine_at(cells: Cells, block: int) -> dict[str, Any]:
-    design = cells.design
-    effects = Effects(Gram.of(centre(cells.residuals(block))), design.weights[[_FIRST, _SECOND]], design.placebos)
+def _cosine_at(captures: Captures, block: int) -> dict[str, Any]:
+    design = captures.design
+    effects = Effects(Gram.of(centre(captures.residuals(block))), design.weights[[_FIRST, _SECOND]], design.placebos)
     return {"block": block} | effects.cosine().at(0, 1).columns("cosine")
 
 

@@ -9,9 +9,9 @@ from stylescope.inputs import read_styles
 from stylescope.prompts.gram import Gram, diagonal
 from stylescope.prompts.logits import lens
 from stylescope.prompts.placebo import Effects, against, category_shares
-from stylescope.prompts.saved import Cells
+from stylescope.prompts.saved import Captures
 from stylescope.prompts.text_effects import TextEffects
-from stylescope.prompts.verdicts import ENOUGH, MIN_TASKS, Verdict, effect_scale, judge_pair
+from stylescope.prompts.verdicts import ENOUGH, MIN_TASKS_FOR_VERDICT, Verdict, effect_scale, judge_pair
 from stylescope.results import Table
 from stylescope.stats import Interval
 
@@ -32,12 +32,12 @@ CLAIMS = {cluster: claim for claim, clusters in _CLAIMS.items() for cluster in c
 class DataSheet:
     """Indices are into `design.groups`, which starts with the styles."""
 
-    def __init__(self, cells: Cells, last_effects: np.ndarray) -> None:
-        design = self.design = cells.design
+    def __init__(self, captures: Captures, last_effects: np.ndarray) -> None:
+        design = self.design = captures.design
         self.n_tasks = len(design.tasks)
         self.gram = Gram.of(last_effects)
-        self.text = TextEffects(cells)
-        self.lens_block, self.lens_tokens = lens(cells)
+        self.text = TextEffects(captures)
+        self.lens_block, self.lens_tokens = lens(captures)
         self._last_effects = last_effects
         self.effects = Effects(self.gram, design.weights, design.placebos)
         self.cosine, self.strength = self.effects.cosine(), self.effects.strength()
@@ -124,7 +124,7 @@ class DataSheet:
         wording = self.design.styles[style]
         claim = CLAIMS.get(wording.cluster.casefold()) or CLAIMS.get(self._built_in.get(wording.text, ""))
         row = claim and self.text.row(style, claim[0])
-        if not claim or not row or row["n_tasks"] < MIN_TASKS:
+        if not claim or not row or row["n_tasks"] < MIN_TASKS_FOR_VERDICT:
             return {"claim": claim and claim[2], "does_what_it_says": "unmeasured"}
         kept = "yes" if np.sign(row["difference"]) == claim[1] else "opposite"
         return {"claim": claim[2], "does_what_it_says": kept if row["finding"] else "not_shown"}

@@ -1,19 +1,20 @@
 """Which wordings meet which tasks. A design is made and checked before any model is loaded."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from stylescope.errors import StylescopeError
-from stylescope.inputs import Source, Style, Task, balanced, builtin_placebos, read_styles, read_tasks
+from stylescope.grid import Grid
+from stylescope.inputs import Source, Style, balanced, builtin_placebos, read_styles, read_tasks
 from stylescope.inputs.banks import NONE, PLACEBO
-from stylescope.prompts.gram import MIN_TASKS
+from stylescope.prompts.gram import MIN_TASKS_FOR_INTERVAL
 
 MAX_CONDITIONS = 200
-MAX_CELLS = 250_000
+MAX_PROMPTS = 250_000
 MAX_PRODUCTS = 10_000_000  # tasks x conditions^2: the Gram matrices of one block, held in memory
 ADDED_PLACEBOS = 8
 UNSTYLED = Style(NONE, "", NONE)
@@ -26,12 +27,8 @@ class Group(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Design:
-    styles: list[Style]  # the unstyled condition first
-    tasks: list[Task]
-    reply_tasks: list[int]  # the tasks that get a reply as well as a capture
-    silent: list[int] = field(default_factory=list)  # the styles that get no reply on any task
-    repeats: int = 0  # tasks left out because they repeat another
+class Design(Grid):
+    """A grid with its clusters and categories."""
 
     @classmethod
     def plan(
@@ -48,7 +45,7 @@ class Design:
         chosen = balanced([task for task in given if first_with[task.text] is task], limit)
         if len(styles) > MAX_CONDITIONS:
             raise StylescopeError(f"{len(styles)} conditions is past the limit of {MAX_CONDITIONS}; use fewer wordings")
-        if len(chosen) > (most := min(MAX_CELLS // len(styles), MAX_PRODUCTS // len(styles) ** 2)):
+        if len(chosen) > (most := min(MAX_PROMPTS // len(styles), MAX_PRODUCTS // len(styles) ** 2)):
             raise StylescopeError(
                 f"{len(chosen):,} tasks is past the limit for {len(styles)} conditions; "
                 f"use --limit {most} or less, or fewer wordings"
@@ -57,22 +54,9 @@ class Design:
         reply_tasks = [index for index, task in enumerate(chosen) if task in answered]
         return cls(styles, chosen, reply_tasks, list(silent), len(given) - len(first_with))
 
-    @classmethod
-    def from_saved(cls, saved: dict[str, Any]) -> "Design":
-        styles, tasks = [Style(**row) for row in saved["styles"]], [Task(**row) for row in saved["tasks"]]
-        return cls(styles, tasks, saved["reply_tasks"], saved["silent"], saved["repeats"])
-
-    def prompt(self, task: int, style: int) -> str:
-        wording, text = self.styles[style].text, self.tasks[task].text
-        return f"{wording}\n\n{text}" if wording else text
-
     @cached_property
     def clusters(self) -> dict[str, list[int]]:
         return _positions([style.cluster for style in self.styles])
-
-    @property
-    def placebos(self) -> list[int]:
-        return self.clusters[PLACEBO]
 
     @property
     def wordings(self) -> list[int]:
@@ -83,7 +67,7 @@ class Design:
     def categories(self) -> dict[str, list[int]]:
         """Those large enough for an interval. A bank with a single category has none."""
         every = _positions([task.category for task in self.tasks])
-        return {name: tasks for name, tasks in every.items() if MIN_TASKS <= len(tasks) < len(self.tasks)}
+        return {name: tasks for name, tasks in every.items() if MIN_TASKS_FOR_INTERVAL <= len(tasks) < len(self.tasks)}
 
     @cached_property
     def groups(self) -> list[Group]:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from stylescope.inputs.banks import PLACEBO
-from stylescope.prompts.verdicts import HOLDS, LIKENESS, MIN_TASKS
+from stylescope.prompts.verdicts import HOLDS, LIKENESS, MIN_TASKS_FOR_VERDICT
 from stylescope.results import Table
 from stylescope.stats import Interval
 
@@ -22,8 +22,8 @@ def quoted(text: str) -> str:
 
 def headlines(tables: Tables, n_tasks: int) -> list[str]:
     rows = _wordings(tables)
-    if n_tasks < MIN_TASKS:
-        return [f"Too few tasks for verdicts: this run has {n_tasks}, and it takes {MIN_TASKS}."]
+    if n_tasks < MIN_TASKS_FOR_VERDICT:
+        return [f"Too few tasks for verdicts: this run has {n_tasks}, and it takes {MIN_TASKS_FOR_VERDICT}."]
     active, idle, undecided = (_where(rows, effect=effect) for effect in ("effect", "no_effect", "undecided"))
     rest = _rest({"within the placebos' spread": len(idle), "undecided": len(undecided)})
     lines = [f"{_some(len(active), len(rows), 'wordings', 'move')} the model clearly more than a placebo does{rest}."]
@@ -137,8 +137,8 @@ def _opposites(tables: Tables, n_blocks: int) -> Answer:
 def _claims(tables: Tables) -> Answer:
     if not tables["replies"]:
         return "No replies were generated, so what the wordings do to the text is not measured.", []
-    if len({reply["task"] for reply in tables["replies"]}) < MIN_TASKS:
-        return f"It takes replies on {MIN_TASKS} tasks to tell what the wordings do to the text.", []
+    if len({reply["task"] for reply in tables["replies"]}) < MIN_TASKS_FOR_VERDICT:
+        return f"It takes replies on {MIN_TASKS_FOR_VERDICT} tasks to tell what the wordings do to the text.", []
     rows = _wordings(tables)
     kept, broken, unshown, unmeasured = (
         _where(rows, does_what_it_says=status) for status in ("yes", "opposite", "not_shown", "unmeasured")

@@ -12,7 +12,7 @@ import numpy as np
 
 from stylescope.stats import Interval, jackknife_interval, ratio
 
-MIN_TASKS = 4  # for an interval
+MIN_TASKS_FOR_INTERVAL = 4
 
 
 def centre(states: np.ndarray) -> np.ndarray:
@@ -72,7 +72,7 @@ class Gram:
 
 
 def interval(replicates: np.ndarray) -> Interval:
-    if len(replicates) <= MIN_TASKS:
+    if len(replicates) <= MIN_TASKS_FOR_INTERVAL:
         return Interval(replicates[0], replicates[0] * np.nan, replicates[0] * np.nan)
     return jackknife_interval(replicates[0], replicates[1:])
 

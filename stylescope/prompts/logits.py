@@ -9,7 +9,7 @@ import numpy as np
 
 from stylescope import launch
 from stylescope.prompts.gram import Gram, centre, products
-from stylescope.prompts.saved import Cells
+from stylescope.prompts.saved import Captures
 from stylescope.store import Batch, content_key
 
 if TYPE_CHECKING:
@@ -22,18 +22,18 @@ _BATCH = 32  # tasks
 _MOST_SUMS = 12  # besides one a category; each is [styles, vocab] on disk until the Gram matrices are done
 
 
-def fill_logits(model: "Model", cells: Cells) -> None:
+def fill_logits(model: "Model", captures: Captures) -> None:
     """Two passes over the tasks: one sums the logit effects, and one multiplies each task's with those sums."""
-    run, design, keys = cells.run, cells.design, _task_keys(cells)
+    run, design, keys = captures.run, captures.design, _task_keys(captures)
     # A process that skipped the stage would leave the others waiting, so all follow the first.
     if launch.gather(any(key not in run.rows(_GRAMS) for key in keys))[0]:
-        last = cells.residuals(model.n_blocks - 1)
+        last = captures.residuals(model.n_blocks - 1)
         groups = list(design.categories.values())
         groups.append(sorted(set(range(len(keys))).difference(*groups)))
         group_of = {task: group for group, tasks in enumerate(groups) for task in tasks}
         size = max(_BATCH, -(-len(keys) // _MOST_SUMS))
         slices = {
-            content_key(cells.fingerprint, tasks[start : start + size]): tasks[start : start + size]
+            content_key(captures.fingerprint, tasks[start : start + size]): tasks[start : start + size]
             for tasks in groups
             for start in range(0, len(tasks), size)
         }
@@ -65,16 +65,16 @@ def fill_logits(model: "Model", cells: Cells) -> None:
         shutil.rmtree(run.rows(_SUMS).folder, ignore_errors=True)
 
 
-def logit_grams(cells: Cells) -> dict[str | None, Gram]:
+def logit_grams(captures: Captures) -> dict[str | None, Gram]:
     """For all tasks (under None) and for each category."""
-    own, with_total, with_category = cells.run.rows(_GRAMS).array("grams", _task_keys(cells)).swapaxes(0, 1)
+    own, with_total, with_category = captures.run.rows(_GRAMS).array("grams", _task_keys(captures)).swapaxes(0, 1)
     grams: dict[str | None, Gram] = {None: Gram.from_products(own, with_total)}
-    for name, tasks in cells.design.categories.items():
+    for name, tasks in captures.design.categories.items():
         grams[name] = Gram.from_products(own[tasks], with_category[tasks])
     return grams
 
 
-def fill_lens(model: "Model", cells: Cells) -> None:
+def fill_lens(model: "Model", captures: Captures) -> None:
     def top_tokens(effects: np.ndarray) -> list[list[str]]:
         logits = model.unembed(effects.astype(np.float32))
         tops = (np.argsort(-row, kind="stable")[:LENS_TOKENS].tolist() for row in logits)
@@ -84,22 +84,22 @@ def fill_lens(model: "Model", cells: Cells) -> None:
         return [list(map(model.chat.token_text, top)) if keep else [] for top, keep in zip(tops, real, strict=True)]
 
     def compute(_: list[str]) -> Batch:
-        block, n_styles = max(0, model.n_blocks - 3), len(cells.design.styles)
-        centred, vs_placebo = cells.mean_effects(block)
+        block, n_styles = max(0, model.n_blocks - 3), len(captures.design.styles)
+        centred, vs_placebo = captures.mean_effects(block)
         tokens = top_tokens(np.concatenate([vs_placebo[:n_styles], centred[n_styles:]]))
         return [{"block": block, "tokens": tokens}], {}
 
-    cells.run.fill(_LENS, [cells.fingerprint], compute, 1)
+    captures.run.fill(_LENS, [captures.fingerprint], compute, 1)
 
 
-def lens(cells: Cells) -> tuple[int, list[list[str]]]:
+def lens(captures: Captures) -> tuple[int, list[list[str]]]:
     """The block read, and the top tokens of each group: styles against the placebo, clusters centred."""
-    [record] = cells.run.rows(_LENS).records([cells.fingerprint])
+    [record] = captures.run.rows(_LENS).records([captures.fingerprint])
     return record["block"], record["tokens"]
 
 
-def _task_keys(cells: Cells) -> list[str]:
-    return [content_key(cells.fingerprint, task) for task in range(len(cells.design.tasks))]
+def _task_keys(captures: Captures) -> list[str]:
+    return [content_key(captures.fingerprint, task) for task in range(len(captures.design.tasks))]
 
 
 def _logit_effects(model: "Model", residuals: np.ndarray) -> Iterator[np.ndarray]:

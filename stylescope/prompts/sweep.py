@@ -27,14 +27,14 @@ def sweep(
     """Run every style on every task, and save the numbers in `out`. `write_report(out)` draws them.
 
     `styles` and `tasks` are files or lists, and default to the built-in banks. `limit` takes that many tasks,
-    balanced over categories; `replies` generates on only that many of them. Cells already in `out` are reused.
+    balanced over categories; `replies` generates on only that many of them. Prompts already run in `out` are reused.
     """
     return run_sweep(model, plan_sweep(styles, tasks, limit, replies), out, max_new_tokens)
 
 
 def run_sweep(model: "Model", design: Design, out: str | Path | None, max_new_tokens: int) -> Result:
-    with captured(model, design, out, "sweep", max_new_tokens) as cells:
-        fill_logits(model, cells)
-        fill_lens(model, cells)
-        result = analyse_sweep(cells)
+    with captured(model, design, out, "sweep", max_new_tokens) as captures:
+        fill_logits(model, captures)
+        fill_lens(model, captures)
+        result = analyse_sweep(captures)
     return replace(result, folder=None) if out is None else result

@@ -6,8 +6,8 @@ import numpy as np
 
 from stylescope import stats
 from stylescope.inputs.banks import PLACEBO
-from stylescope.prompts.saved import Cells
-from stylescope.prompts.verdicts import MIN_TASKS
+from stylescope.prompts.saved import Captures
+from stylescope.prompts.verdicts import MIN_TASKS_FOR_VERDICT
 from stylescope.results import Table
 from stylescope.stats import Interval
 from stylescope.text.stylometrics import METRICS, Metric, measure
@@ -52,7 +52,7 @@ def differences_from_placebo(values: np.ndarray, groups: list[list[int]], placeb
         "placebo_mean": stats.mean(np.where(both, baseline[:, None], np.nan)),
         **difference.columns("difference"),
         "p_adjusted": adjusted,
-        "finding": (adjusted < stats.ALPHA) & beyond & (both.sum(0) >= MIN_TASKS),
+        "finding": (adjusted < stats.ALPHA) & beyond & (both.sum(0) >= MIN_TASKS_FOR_VERDICT),
         "censored": censored,
     }
 
@@ -69,14 +69,14 @@ def net_longer(lengths: np.ndarray, placebos: list[int]) -> np.ndarray:
 class TextEffects:
     """The tables `replies`, `lengths` and `text_effects`, and phrases drawn from them."""
 
-    def __init__(self, cells: Cells) -> None:
-        design = self.design = cells.design
-        self.cap, self.replies = cells.cap, cells.replies()
+    def __init__(self, captures: Captures) -> None:
+        design = self.design = captures.design
+        self.cap, self.replies = captures.cap, captures.replies()
         self.tables: dict[str, Table] = {"replies": [], "lengths": [], "text_effects": []}
         self._placebos = [style for style in design.placebos if style not in design.silent]
         self._rows: dict[tuple[int, str], dict[str, Any]] = {}
-        values = np.full((*cells.keys.shape, len(KEYS)), np.nan)
-        lengths = np.full(cells.keys.shape, np.nan)
+        values = np.full((*captures.keys.shape, len(KEYS)), np.nan)
+        lengths = np.full(captures.keys.shape, np.nan)
         for (task, style), reply in self.replies.items():
             measured = measure(reply["text"]) | {"truncated": reply["truncated"]}
             values[task, style] = [measured.get(key) for key in KEYS]
@@ -84,10 +84,10 @@ class TextEffects:
             names = {"style": design.styles[style].id, "cluster": design.styles[style].cluster}
             names |= {"task": design.tasks[task].id, "category": design.tasks[task].category}
             self.tables["replies"].append(names | {"n_tokens": reply["n_tokens"]} | measured)
-        self._lengths = lengths[cells.reply_tasks]
+        self._lengths = lengths[captures.reply_tasks]
         if self.replies:
             values[:, :, KEYS.index("longer")] = net_longer(lengths, self._placebos)
-            self._tabulate(values[cells.reply_tasks])
+            self._tabulate(values[captures.reply_tasks])
 
     def row(self, group: int, key: str) -> dict[str, Any] | None:
         return self._rows.get((group, key))
@@ -96,8 +96,8 @@ class TextEffects:
         """A group's findings as one phrase."""
         if self.row(group, "longer") is None:
             return "no replies were generated"
-        if len(self._lengths) < MIN_TASKS:
-            return f"too few replies to tell (it takes {MIN_TASKS} tasks)"
+        if len(self._lengths) < MIN_TASKS_FOR_VERDICT:
+            return f"too few replies to tell (it takes {MIN_TASKS_FOR_VERDICT} tasks)"
         if self.design.styles[self.design.groups[group].members[0]].cluster == PLACEBO:
             return "not tested (a placebo)"
         found = [key for key in ("longer", *KEYS) if self._rows[group, key]["finding"]]

@@ -8,7 +8,7 @@ from scipy import special
 
 from stylescope.stats import Interval
 
-MIN_TASKS = 15  # the fewest at which the intervals' coverage is checked
+MIN_TASKS_FOR_VERDICT = 15  # the fewest at which the intervals' coverage is checked
 
 
 class Verdict(NamedTuple):
@@ -25,14 +25,15 @@ class Scale(NamedTuple):
 
     def judge(self, value: Interval, n_tasks: int) -> Verdict:
         if not np.isfinite(value).all():
-            return Verdict("undecided", MIN_TASKS - n_tasks if n_tasks < MIN_TASKS else None)
+            return Verdict("undecided", MIN_TASKS_FOR_VERDICT - n_tasks if n_tasks < MIN_TASKS_FOR_VERDICT else None)
         band = int(np.searchsorted(self.cuts, value.estimate, "right"))
         least, most = (-np.inf, *self.cuts, np.inf)[band : band + 2]
         too_wide = max(
             (value.estimate - value.low) / (value.estimate - least + self.slack),
             (value.high - value.estimate) / (most + self.slack - value.estimate),
         )
-        needed = max(MIN_TASKS, math.ceil(n_tasks * too_wide**2))  # an interval narrows with the root of the tasks
+        # An interval narrows with the root of the tasks.
+        needed = max(MIN_TASKS_FOR_VERDICT, math.ceil(n_tasks * too_wide**2))
         return Verdict(self.names[band]) if needed <= n_tasks else Verdict("undecided", needed - n_tasks)
 
 

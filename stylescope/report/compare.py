@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from stylescope.report import marks, page, sweep_effects, sweep_text, theme
+from stylescope.report import drawing, page, sweep_effects, sweep_text, theme
 from stylescope.report.sweep_view import View
 from stylescope.results import Result
 
@@ -26,7 +26,7 @@ def write(result: Result) -> Path:
         view=view,
         summary=view.summary,
         wordings=wordings,
-        interval=marks.interval,
+        interval=drawing.interval,
         token=sweep_effects.token,
     )
 
@@ -39,8 +39,8 @@ def _cosine_by_block(view: View) -> None:
     note = "Cosine of the two effects, each measured from the placebos, with its 95% interval."
     with view.figure("cosine_by_block", f"How closely “{first}” and “{second}” align", (8.5, 3.8), note) as fig:
         ax = fig.subplots()
-        marks.cosine_axes(ax)
-        marks.band(ax, rows, "block", "cosine", color=theme.INK)
+        drawing.cosine_axes(ax)
+        drawing.band(ax, rows, "block", "cosine", color=theme.INK)
         ax.set(xlabel="Block", ylabel="Cosine")
         cuts = view.summary["thresholds"]
         edges = [-1, cuts["opposed"], cuts["overlapping"], cuts["same"], 1]

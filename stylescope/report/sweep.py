@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from stylescope.report import page, sweep_effects, sweep_geometry, sweep_text, theme
-from stylescope.report.marks import grouped, interval, select
+from stylescope.report.drawing import grouped, interval, select
 from stylescope.report.sweep_markdown import write_markdown
 from stylescope.report.sweep_view import View
 from stylescope.results import Result

@@ -5,8 +5,8 @@ import re
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from stylescope.report import marks, theme
-from stylescope.report.marks import column, grouped, select
+from stylescope.report import drawing, theme
+from stylescope.report.drawing import column, grouped, select
 from stylescope.report.sweep_view import View, captions
 from stylescope.results import Table
 
@@ -33,9 +33,9 @@ def strength(view: View, rows: Table) -> None:
     title, least = "How strong each wording is, beside a placebo", view.summary["thresholds"]["effect"]
     with view.figure("strength", title, (8.5, 1.3 + 0.2 * len(shown)), note) as fig:
         ax = fig.subplots()
-        marks.name_rows([ax], [*(view.short[row["style"]] for row in shown), f"{len(placebos)} placebos"], 48)
+        drawing.name_rows([ax], [*(view.short[row["style"]] for row in shown), f"{len(placebos)} placebos"], 48)
         for y, row in enumerate(shown):
-            marks.estimate(ax, y, row, "strength", view.looks[row["cluster"]])
+            drawing.estimate(ax, y, row, "strength", view.looks[row["cluster"]])
         ax.plot(placebos, [len(shown)] * len(placebos), **view.looks["placebo"].points)
         ax.axvspan(0, least, color="#f0f2f4", lw=0, zorder=-1)
         ax.set(xlabel=f"Strength (1 is a typical placebo; below {least:g} counts as no effect)", xlim=(0, None))
@@ -95,12 +95,12 @@ def lens(view: View) -> None:
 
 def _rho_panels(fig: Figure, view: View, rows: Table, key: str, labels: dict[str, str]) -> None:
     axes = fig.subplots(1, 2, sharex=True)
-    marks.name_rows(axes, list(labels.values()))
+    drawing.name_rows(axes, list(labels.values()))
     for ax, (space, title) in zip(axes, _SPACES.items(), strict=True):
         found = grouped(select(rows, space=space), key)
         for y, name in enumerate(labels):
             for row in found.get(name, []):
-                marks.estimate(ax, y, row, "corrected", view.looks[row["name"]])
+                drawing.estimate(ax, y, row, "corrected", view.looks[row["name"]])
                 ax.plot(column([row], "rho"), y, "|", color=theme.INK, ms=11, mew=1.1, zorder=1.5)
         ax.set(title=title, xlabel="Consistency ρ")
     axes[0].set_xlim(left=min(0, axes[0].get_xlim()[0]))

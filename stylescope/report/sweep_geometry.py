@@ -7,8 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from stylescope.report import marks, theme
-from stylescope.report.marks import column, grouped, select
+from stylescope.report import drawing, theme
+from stylescope.report.drawing import column, grouped, select
 from stylescope.report.page import percent
 from stylescope.report.sweep_view import CONTROLS, View
 from stylescope.results import Table
@@ -29,7 +29,7 @@ def pca_by_block(view: View) -> None:
     note = "Large markers: a wording's mean effect. Dots: single tasks. Each block has its own principal components."
     size = (9, 0.7 + 2.9 * -(-len(blocks) // across))
     with view.figure("pca_by_block", "How the style prompts separate, block by block", size, note) as fig:
-        for ax, pca in zip(marks.panels(fig, len(blocks), across), blocks, strict=True):
+        for ax, pca in zip(drawing.panels(fig, len(blocks), across), blocks, strict=True):
             _cloud(ax, view, select(view.tables["pca"], block=pca["block"]), "xy")
             first, second, _ = component_names(pca)
             ax.set(title=f"Block {pca['block']}", xlabel=first, ylabel=second, xticks=[], yticks=[])
@@ -77,11 +77,11 @@ def cosine_by_block(view: View) -> None:
     note = "Cosine of two clusters' mean effects: 1 is the same direction, −1 the opposite one."
     note += f" The first {len(shown)} of {len(pairs)} pairs are shown." if len(shown) < len(pairs) else ""
     with view.figure("cosine_by_block", title, (9.5, 0.8 + 2.2 * -(-len(shown) // across)), note) as fig:
-        for place, (ax, rows) in enumerate(zip(marks.panels(fig, len(shown), across), shown, strict=True)):
+        for place, (ax, rows) in enumerate(zip(drawing.panels(fig, len(shown), across), shown, strict=True)):
             pair = rows[0]["first"], rows[0]["second"]
             colour = view.looks[pair[0] if pair[0] != "placebo" else pair[1]].colour
-            marks.cosine_axes(ax)
-            marks.band(ax, rows, "block", "vs_placebo", color=theme.MUTED, lw=1.1, linestyle="--")
+            drawing.cosine_axes(ax)
+            drawing.band(ax, rows, "block", "vs_placebo", color=theme.MUTED, lw=1.1, linestyle="--")
             ax.plot(column(rows, "block"), column(rows, "cosine"), color=colour, lw=2.2)
             ax.set_title(" vs ".join(theme.label(view.names[name], 50 // across) for name in pair), size=9.5)
             ax.set(xlabel="Block" * (place >= len(shown) - across), ylabel="Cosine" * (place % across == 0))
@@ -161,7 +161,7 @@ def wording_map(view: View) -> None:
         ax.spines[:].set(visible=True, color=theme.FAINT)
         _legend(fig, view)
         points = np.array([(row["x"], row["y"]) for row in named + [row for row in rows if row not in named]])
-        marks.label_points(ax, points, [view.short[row["style"]] for row in named], 9 if len(rows) < 20 else 8)
+        drawing.label_points(ax, points, [view.short[row["style"]] for row in named], 9 if len(rows) < 20 else 8)
 
 
 def _across(panels: int) -> int:

@@ -7,8 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from stylescope.report import marks, theme
-from stylescope.report.marks import column, grouped, select
+from stylescope.report import drawing, theme
+from stylescope.report.drawing import column, grouped, select
 from stylescope.report.sweep_effects import MOST_ROWS
 from stylescope.report.sweep_view import CONTROLS, View, captions
 from stylescope.results import Table
@@ -37,11 +37,11 @@ def text_changes(view: View, level: str, labels: Mapping[str, str]) -> None:
     size = (10, 1.15 + 0.27 * len(labels))
     with view.figure("text_changes", "What the style prompts do to the text", size, note, replies=True) as fig:
         axes = fig.subplots(1, len(_CHANGES), gridspec_kw={"wspace": 0.09})
-        marks.name_rows(axes, list(labels.values()))
+        drawing.name_rows(axes, list(labels.values()))
         for ax, (measure, (title, unit)) in zip(axes, _CHANGES.items(), strict=True):
             for row in select(rows, measure=measure):
                 y = list(labels).index(row["name"])
-                marks.estimate(ax, y, row, "difference", view.looks[row["name"]], hollow=not row["finding"])
+                drawing.estimate(ax, y, row, "difference", view.looks[row["name"]], hollow=not row["finding"])
             ax.axvline(0, color=theme.MUTED, lw=0.7, zorder=1)
             ax.xaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 3, 4, 5, 10], min_n_ticks=2))
             if "share" in unit:
@@ -83,7 +83,7 @@ def _distributions(
     fig: Figure, replies: Mapping[str, Table], looks: Mapping[str, theme.Look], names: Mapping[str, str]
 ) -> None:
     titles = {metric.key: (metric.label, metric.unit) for metric in METRICS} | {"n_tokens": ("Reply length", "tokens")}
-    for place, (ax, key) in enumerate(zip(marks.panels(fig, len(titles), 3), titles, strict=True)):
+    for place, (ax, key) in enumerate(zip(drawing.panels(fig, len(titles), 3), titles, strict=True)):
         curves = {
             name: _cumulative(rows, key) for name, rows in replies.items() if any(row[key] is not None for row in rows)
         }

@@ -8,7 +8,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from stylescope.report import theme
-from stylescope.report.marks import grouped
+from stylescope.report.drawing import grouped
 from stylescope.results import Result
 
 CONTROLS = ("none", "placebo")

@@ -10,9 +10,9 @@ import pytest
 
 import stylescope as ss
 from stylescope.axes import discover, poles
-from stylescope.axes.naming import Label
 from stylescope.axes.summary import axis_findings
-from stylescope.axes.vectors import read_vector
+from stylescope.naming import Label
+from stylescope.sliders.vectors import read_vector
 
 
 def test_the_summary_holds_the_public_keys(axes_run):
@@ -132,7 +132,7 @@ def test_the_command_checks_its_input_before_it_looks_for_a_model(cli, tmp_path)
 
 
 def test_analysis_imports_no_backend():
-    modules = "stylescope.axes.discover, stylescope.axes.export, stylescope.axes.evaluation, stylescope.report.axes"
+    modules = "stylescope.axes.discover, stylescope.sliders.export, stylescope.axes.evaluation, stylescope.report.axes"
     code = f"import sys, {modules}; print([name for name in ('torch', 'mlx', 'transformers') if name in sys.modules])"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
 

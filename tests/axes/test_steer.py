@@ -6,9 +6,8 @@ import pytest
 import safetensors
 
 import stylescope as ss
-from stylescope.axes import vectors
-from stylescope.axes.vectors import read_vector
-from stylescope.prompts.saved import style_effect
+from stylescope.sliders import vectors
+from stylescope.sliders.vectors import read_vector
 
 
 @pytest.fixture(scope="module")
@@ -43,7 +42,7 @@ def test_the_command_steers_any_prompt_with_the_runs_own_model(cli, axes_run):
 
 def test_a_wording_steers_by_its_effect_and_is_calibrated_once(tiny_model, sweep_folder, monkeypatch):
     vector = read_vector(sweep_folder, style="brief").fitted_to(tiny_model)
-    effect = style_effect(sweep_folder, "brief", vector.block)
+    effect, _ = vectors.style_effect(vector.run, "brief", vector.block)
     np.testing.assert_allclose(vector.push(1), effect * vector.limits[1] / np.linalg.norm(effect), rtol=1e-4)
     monkeypatch.setattr(vectors, "fluent_limits", None)
     replies = {ss.steer(tiny_model, sweep_folder, "Hi.", style="brief", strength=s, max_new_tokens=12) for s in (0, 1)}

@@ -3,12 +3,12 @@ import json
 import pytest
 
 import stylescope as ss
-from stylescope.text import tables
+from stylescope import measuring
 
 
 @pytest.mark.parametrize("rows_worth_a_bar", [0, 100])
 def test_json_has_a_record_for_each_text(cli, tmp_path, monkeypatch, rows_worth_a_bar):
-    monkeypatch.setattr(tables, "_ROWS_WORTH_A_BAR", rows_worth_a_bar)
+    monkeypatch.setattr(measuring, "_ROWS_WORTH_A_BAR", rows_worth_a_bar)
     (tmp_path / "a.csv").write_text("ID,Reply\n\x1b[2J,One. Two.\nb,\n,你好\n", encoding="utf-8")
     printed = cli("measure", tmp_path / "a.csv", "--column", "reply", "--json").stdout
     texts = {"\x1b[2J": "One. Two.", "b": "", "row 4": "你好"}

@@ -42,7 +42,7 @@ def test_an_encoder_in_training_gives_what_the_engine_gives(tiny_model, styles):
     texts = ["What is 2 and 2? Is it 4?", "x", "1. Take 5.\n2. Add 6 to that."]
     encoder = features.Encoder(tiny_model, most_tokens=20)
     counts, read = encoder.read(texts)
-    counted = features.counted_features(texts, counts, styles.marks)
+    counted = features.counted_features(texts, counts, styles.ngrams)
     network = training.load_language_model(tiny_model, "float32", 20)
     live = autoencoder.LiveInputs(network, encoder, styles.arrays, lambda _: encoder.tokens(texts), lambda _: counted)
     expected = features.project(styles.arrays, read["pooled"], counted)

@@ -9,7 +9,7 @@ from toy_corpus import QUICK, toy_corpus
 import stylescope as ss
 from stylescope import corpus
 from stylescope.corpus import recovery
-from stylescope.corpus.fitting import Corpus
+from stylescope.corpus.fitted import Corpus
 from stylescope.corpus.settings import LOSS_WEIGHTS
 
 

@@ -8,7 +8,8 @@ import pytest
 import stylescope as ss
 from stylescope.engine.requests import Request
 from stylescope.prompts import logits
-from stylescope.prompts.saved import style_effect
+from stylescope.sliders.vectors import style_effect
+from stylescope.store import RunFolder
 
 STYLES = [
     {"id": "go", "cluster": "placebo", "text": "Go on."},
@@ -167,12 +168,12 @@ def test_a_disk_too_small_is_refused_before_the_work(tiny_model, tmp_path, monke
 
 
 def test_style_effect_is_against_the_mean_placebo(finished, states):
-    means = states[:, :, 2].mean(0)
-    np.testing.assert_allclose(style_effect(finished.folder, "brief", 2), means[3] - means[1:3].mean(0), atol=1e-4)
+    means, run = states[:, :, 2].mean(0), RunFolder.open(finished.folder)
+    np.testing.assert_allclose(style_effect(run, "brief", 2)[0], means[3] - means[1:3].mean(0), atol=1e-4)
     with pytest.raises(ss.StylescopeError, match="name one of none, go"):
-        style_effect(finished.folder, "breif", 2)
+        style_effect(run, "breif", 2)
     with pytest.raises(ss.StylescopeError, match="0 to 3"):
-        style_effect(finished.folder, "brief", 4)
+        style_effect(run, "brief", 4)
 
 
 def test_the_command_captures_without_generating_and_draws_the_report(cli, tiny_folder, tmp_path):

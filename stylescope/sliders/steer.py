@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from stylescope.axes.cloud import TEMPERATURE, TOP_P, check_sampling, stream
-from stylescope.axes.vectors import DEFAULT_STRENGTH, check_strength, read_vector
 from stylescope.engine.requests import Request
+from stylescope.sliders.sampling import TEMPERATURE, TOP_P, check_sampling, random_stream
+from stylescope.sliders.vectors import DEFAULT_STRENGTH, check_strength, read_vector
 
 if TYPE_CHECKING:
     from stylescope.engine.model import Model
@@ -33,5 +33,7 @@ def steer(
     (ids,) = model.chat.prompts([prompt])
     model.check_fits([ids], max_new_tokens)
     vector = read_vector(folder, axis, style, of_prompt, block).fitted_to(model)
-    request = Request(ids, stream(seed, prompt, "slider"), vector.push(strength))  # the stream of the report's slider
+    request = Request(
+        ids, random_stream(seed, prompt, "slider"), vector.push(strength)
+    )  # the stream of the report's slider
     return model.generate([request], max_new_tokens, TEMPERATURE, TOP_P, vector.block)[0].text

@@ -5,8 +5,8 @@ from pathlib import Path
 import gguf
 import safetensors.numpy
 
-from stylescope.axes.vectors import Vector, check_strength
 from stylescope.errors import StylescopeError
+from stylescope.sliders.vectors import Vector, check_strength
 from stylescope.store import atomic
 
 # Where llama.cpp's name for an architecture is not that of transformers.

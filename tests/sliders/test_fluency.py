@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stylescope.axes.fluency import Baseline, fluent_limits, repetition
+from stylescope.sliders.fluency import Baseline, fluent_limits, repetition
 
 PROSE, LOOP, GIBBERISH = list(range(60)), [7, 8] * 30, list(range(100, 160))
 BASELINE = Baseline([[1]], norm=10.0, surprise=1.0, repetition=0.0)

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from stylescope.axes.cloud import TEMPERATURE, TOP_P, stream
 from stylescope.engine.requests import Request
 from stylescope.progress import progress_bar
+from stylescope.sliders.sampling import TEMPERATURE, TOP_P, random_stream
 
 if TYPE_CHECKING:
     from stylescope.engine.model import Model
@@ -100,7 +100,7 @@ def _stay_fluent(
     model: "Model", pushes: Sequence[tuple[np.ndarray, Baseline]], block: int, max_new_tokens: int
 ) -> np.ndarray:
     requests = [
-        Request(baseline.prompts[trial % len(baseline.prompts)], stream(0, "trial", trial), push)
+        Request(baseline.prompts[trial % len(baseline.prompts)], random_stream(0, "trial", trial), push)
         for push, baseline in pushes
         for trial in range(TRIALS)
     ]

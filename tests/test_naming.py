@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import stylescope as ss
-from stylescope.axes.naming import antonyms, ask_for_labels
+from stylescope.naming import antonyms, ask_for_labels
 
 
 class Literal:

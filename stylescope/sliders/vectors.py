@@ -1,18 +1,18 @@
 """Steering vectors from saved runs: an axis of an axes run, or a wording's mean effect in a sweep."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from stylescope.axes.cloud import TEMPERATURE, TOP_P, stream
-from stylescope.axes.fluency import BASELINE_REPLIES, Baseline, fluent_limits
-from stylescope.axes.poles import push
 from stylescope.engine.requests import Request
 from stylescope.errors import StylescopeError
+from stylescope.grid import CAPTURES, Grid
 from stylescope.inputs import balanced, read_tasks
-from stylescope.prompts.saved import Cells, style_effect
+from stylescope.sliders.fluency import BASELINE_REPLIES, Baseline, fluent_limits
+from stylescope.sliders.sampling import TEMPERATURE, TOP_P, random_stream
 from stylescope.store import Batch, RunFolder, content_key, read_json
 
 if TYPE_CHECKING:
@@ -56,13 +56,18 @@ class Vector:
 
     def _find_limits(self, model: "Model") -> Batch:
         prompts = model.chat.prompts([task.text for task in balanced(read_tasks(), BASELINE_REPLIES)])
-        requests = [Request(prompt, stream(0, "baseline", number)) for number, prompt in enumerate(prompts)]
+        requests = [Request(prompt, random_stream(0, "baseline", number)) for number, prompt in enumerate(prompts)]
         replies = [reply.token_ids for reply in model.generate(requests, _CALIBRATION_TOKENS, TEMPERATURE, TOP_P)]
         if not any(replies):
             raise StylescopeError(f"{model.name} gives only empty replies; use an instruction-tuned model")
         prompts = [prompt for prompt, reply in zip(prompts, replies, strict=True) if reply]
         baseline = Baseline.of(model, prompts, list(filter(None, replies)), self.block)
         return list(fluent_limits(model, [self.direction], [baseline], self.block, _CALIBRATION_TOKENS)), {}
+
+
+def push(direction: np.ndarray, limits: Sequence[float], strength: float) -> np.ndarray:
+    """The vector to add. `limits` are the lengths of the pushes of strength -1 and +1."""
+    return (strength * limits[int(strength > 0)] * direction).astype(np.float32)
 
 
 def read_vector(
@@ -101,10 +106,24 @@ def _axis(run: RunFolder, number: int, of_prompt: int | None) -> Vector:
     return Vector(run, axis["label"], summary["block"], direction, tuple(axis["limits"]), summary["model_type"])
 
 
-def _wording(run: RunFolder, style: str, block: int | None) -> Vector:
-    n_blocks = Cells.open(run.path).n_blocks
+def style_effect(run: RunFolder, style_id: str, block: int | None = None) -> tuple[np.ndarray, int]:
+    """A wording's mean effect against the placebos [hidden], and its block. No other wording's rows are read."""
+    grid, rows = Grid.load(run.path), run.rows(CAPTURES)
+    ids = [style.id for style in grid.styles]
+    if style_id not in ids:
+        raise StylescopeError(f"{run.path} has no style {style_id!r}; name one of {', '.join(ids)}")
+    keys = grid.row_keys(run.settings["max_new_tokens"])[:, [ids.index(style_id), *grid.placebos]]
+    n_blocks = rows.array("residuals", [keys[0, 0]]).shape[1]
     block = int(_STYLE_DEPTH * n_blocks) if block is None else block
-    effect = style_effect(run.path, style, block)
+    if not -n_blocks <= block < n_blocks:
+        raise StylescopeError(f"{run.path} has no block {block}; name one from 0 to {n_blocks - 1}")
+    block %= n_blocks
+    means = rows.array("residuals", list(keys.flat), block).reshape(*keys.shape, -1).mean(0, dtype=np.float64)
+    return (means[0] - means[1:].mean(0)).astype(np.float32), block
+
+
+def _wording(run: RunFolder, style: str, block: int | None) -> Vector:
+    effect, block = style_effect(run, style, block)
     if not (length := np.linalg.norm(effect)) > 0:
         raise StylescopeError(f"{style!r} has no effect at block {block}, so no direction; name another style or block")
-    return Vector(run, style, block % n_blocks, effect / length)
+    return Vector(run, style, block, effect / length)
