@@ -22,8 +22,8 @@ import stylescope as ss
 from stylescope.cli import options
 from stylescope.cli.output import say
 from stylescope.prompts.design import plan_sweep
+from stylescope.records import Interval
 from stylescope.results import Result
-from stylescope.stats import Interval
 from stylescope.store import atomic
 
 IFEVAL_URL = (

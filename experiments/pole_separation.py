@@ -11,7 +11,7 @@ import click
 import numpy as np
 
 from stylescope.axes.discover import cloud_axes, read_prompts, start_run
-from stylescope.axes.poles import saved_poles, separation
+from stylescope.axes.poles import saved_poles
 from stylescope.cli import options
 from stylescope.cli.output import say
 
@@ -29,12 +29,12 @@ def main(prompts: int, max_new_tokens: int, model: options.ModelChoice, out: Pat
 
     say("apart (sd)  limits (sd)  prompt")
     for axis, poles in zip(axes, found, strict=True):
-        against, along = np.divide(poles["limits"], axis.component.sd)
-        say(f"{separation(poles):10.1f}  {-against:5.1f} {along:+5.1f}  {axis.cloud.prompt}")
-    texts_at_poles = [reply for poles in found for reply in poles["negative"] + poles["positive"]]
-    loops, redraws = (sum(reply[count] for reply in texts_at_poles) for count in ("loops", "redraws"))
-    at_limit = [reply["loops"] for poles in found for reply in poles["slider"] if abs(reply["strength"]) == 1]
-    say(f"Median separation at strength 0.6: {np.nanmedian([separation(poles) for poles in found]):.2f} sd.")
+        against, along = np.divide(poles.limits, axis.component.sd)
+        say(f"{poles.separation:10.1f}  {-against:5.1f} {along:+5.1f}  {axis.cloud.prompt}")
+    texts_at_poles = [reply for poles in found for reply in poles.negative + poles.positive]
+    loops, redraws = sum(pole.loops for pole in texts_at_poles), sum(pole.redraws for pole in texts_at_poles)
+    at_limit = [pole.loops for poles in found for pole in poles.slider if abs(pole.strength) == 1]
+    say(f"Median separation at strength 0.6: {np.nanmedian([poles.separation for poles in found]):.2f} sd.")
     say(f"Pole texts that loop: {loops} of {len(texts_at_poles)}, after {redraws} redraws.")
     say(f"Replies that loop at strength 1: {sum(at_limit)} of {len(at_limit)}.")
 

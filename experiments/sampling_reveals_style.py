@@ -14,9 +14,10 @@ import click
 import numpy as np
 
 from stylescope import launch, write_report
-from stylescope.axes.components import ENTANGLED, SAME_AXIS, Component
+from stylescope.axes.components import SAME_AXIS, Component
 from stylescope.axes.discover import cloud_axes, find_axes, read_prompts, start_run
 from stylescope.axes.evaluation import evaluate
+from stylescope.axes.records import ENTANGLED
 from stylescope.axes.rediscovery import describe, rediscovery, same_direction
 from stylescope.cli import options
 from stylescope.cli.output import say

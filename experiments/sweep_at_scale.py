@@ -113,7 +113,7 @@ def main() -> None:
         started = time.perf_counter(), time.process_time()
 
     with TemporaryDirectory() as folder, captured(model, design, folder, "sweep", 128) as captures:
-        lap("cells")
+        lap("captures")
         fill_logits(model, captures)
         fill_lens(model, captures)
         lap("logits")

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from stylescope import launch
-from stylescope.store import RunFolder, atomic, plain, read_json, write_json
+from stylescope.records import plain
+from stylescope.store import RunFolder, atomic, read_json, write_json
 
 Table = list[dict[str, Any]]
 
@@ -27,7 +28,8 @@ class Result:
         return f'<div class="tex2jax_ignore mathjax_ignore"><ul>{findings}</ul>Tables: {", ".join(self.tables)}</div>'
 
 
-def save_result(folder: Path, summary: Mapping[str, Any], tables: Mapping[str, Table]) -> Result:
+def save_result(folder: Path, summary: Mapping[str, Any], tables: Mapping[str, Sequence[Any]]) -> Result:
+    """A table's rows are dicts or records."""
     result = Result(folder, plain(summary), plain(tables))
     if launch.is_main():
         for name, rows in result.tables.items():

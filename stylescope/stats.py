@@ -1,43 +1,15 @@
 """Intervals and tests. Intervals are 95%, samples run along the first axis, and NaN stands for a missing value."""
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
+from stylescope.records import Interval
+
 ALPHA = 0.05
 _Z = special.ndtri(1 - ALPHA / 2)
-
-
-class Interval(NamedTuple):
-    """Three floats, or three arrays of one shape. `_asdict()` is the form that summaries and tables hold."""
-
-    estimate: Any
-    low: Any
-    high: Any
-
-    @classmethod
-    def from_columns(cls, row: Mapping[str, Any], name: str) -> "Interval":
-        return cls(*np.array([row[name], row[f"{name}_low"], row[f"{name}_high"]], float))
-
-    def at(self, *index: Any) -> "Interval":
-        return Interval(*(part[index] for part in self))
-
-    def clip(self, least: float, most: float) -> "Interval":
-        return Interval(*(np.clip(part, least, most) for part in self))
-
-    def columns(self, name: str) -> dict[str, Any]:
-        """As the table columns `name`, `name_low` and `name_high`."""
-        return {name: self.estimate, f"{name}_low": self.low, f"{name}_high": self.high}
-
-    def text(self, spec: str = ".2f") -> str:
-        """Such as "0.38 (0.31 to 0.45)"."""
-        if np.isnan(self.estimate):
-            return "undefined"
-        span = f" ({self.low:{spec}} to {self.high:{spec}})" if np.isfinite(self.high - self.low) else ""
-        return f"{self.estimate:{spec}}{span}"
 
 
 def ratio(numerator: ArrayLike, denominator: ArrayLike) -> Any:

@@ -22,6 +22,7 @@ from filelock import FileLock, Timeout
 from stylescope import launch
 from stylescope.errors import StylescopeError
 from stylescope.progress import progress_bar
+from stylescope.records import plain
 
 FORMAT = 1
 MANIFEST = "run.json"
@@ -69,18 +70,6 @@ def read_json(path: Path) -> Any:
         return json.loads(path.read_bytes())
     except (FileNotFoundError, ValueError):
         raise StylescopeError(f"{path} is missing or damaged; run the command that made it again") from None
-
-
-def plain(value: Any) -> Any:
-    """NumPy values as Python ones, with None for NaN and infinity."""
-    if isinstance(value, np.ndarray | np.generic):
-        array = np.asarray(value)
-        return (np.where(np.isfinite(array), array, np.array(None)) if array.dtype.kind == "f" else array).tolist()
-    if isinstance(value, Mapping):
-        return {key: plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
-    return None if isinstance(value, float) and not np.isfinite(value) else value
 
 
 class Rows:

@@ -12,7 +12,6 @@ from stylescope.sliders.sampling import MAX_SAMPLES
 from stylescope.text.surface import formatting_features
 
 SAME_AXIS = 0.7  # the cosine at which two directions share half of their variance
-ENTANGLED = 0.5
 _SPLITS = 40
 _RESAMPLED_DIMENSIONS = 96  # later components hardly move the first few, and would make large clouds slow
 

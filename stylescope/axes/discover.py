@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from stylescope import launch
 from stylescope.axes.cloud import PENULTIMATE, saved_clouds
 from stylescope.axes.components import principal_components
-from stylescope.axes.poles import Axis, saved_poles
+from stylescope.axes.poles import CloudAxis, saved_poles
+from stylescope.axes.records import Poles
 from stylescope.axes.sheets import write_sheets
 from stylescope.axes.summary import NamedAxis, summarise
 from stylescope.errors import StylescopeError
@@ -127,13 +127,13 @@ def start_run(
 
 def cloud_axes(
     run: RunFolder, model: "Model", prompts: Sequence[str], seeds: Sequence[int]
-) -> tuple[list[list[Axis]], list[dict[str, Any]]]:
+) -> tuple[list[list[CloudAxis]], list[dict[str, Any]]]:
     """Each cloud's axes, and why some clouds have none. One closed question does not stop a run of many prompts."""
     found, problems = [], []
     for cloud in saved_clouds(run, model, prompts, seeds):
         try:
             components = principal_components(cloud, run.settings["count"])
-            found.append([Axis(cloud, number, component) for number, component in enumerate(components, 1)])
+            found.append([CloudAxis(cloud, number, component) for number, component in enumerate(components, 1)])
         except StylescopeError as error:
             problems.append({"prompt": cloud.prompt, "seed": cloud.seed, "problem": str(error)})
     if not any(axes[0].cloud.seed == seeds[0] for axes in found):
@@ -153,16 +153,16 @@ def _keep_earlier_results(run: RunFolder, prompts: Sequence[str], seeds: int) ->
         )
 
 
-def _saved_labels(run: RunFolder, judge: "Model", clouds: Sequence[list[dict[str, Any]]]) -> list[list[Label]]:
+def _saved_labels(run: RunFolder, judge: "Model", clouds: Sequence[list[Poles]]) -> list[list[Label]]:
     texts = [
-        [[[reply["text"] for reply in poles[side]] for side in ("negative", "positive")] for poles in cloud]
+        [[[pole.text for pole in side] for side in (poles.negative, poles.positive)] for poles in cloud]
         for cloud in clouds
     ]
     keys = [content_key(own) for own in texts]
     by_key = dict(zip(keys, texts, strict=True))
 
     def name(batch: list[str]) -> Batch:
-        return [[asdict(label) for label in _distinct_labels(judge, by_key[key])] for key in batch], {}
+        return [_distinct_labels(judge, by_key[key]) for key in batch], {}
 
     return [[Label(**label) for label in own] for own in run.fill("names", keys, name, 1, "clouds").records(keys)]
 

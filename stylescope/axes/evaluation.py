@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 from scipy.stats import wilcoxon
 
-from stylescope.axes.components import ENTANGLED
+from stylescope.axes.records import ENTANGLED
 from stylescope.axes.rediscovery import describe, rediscovery
 from stylescope.axes.sheets import read_ratings, read_wishes, sheet_files
 from stylescope.errors import StylescopeError, require_extra
+from stylescope.records import Interval
 from stylescope.results import Result, Table, load_result, save_result
 from stylescope.stats import mean, mean_interval
 from stylescope.store import RunFolder
@@ -54,7 +55,7 @@ def evaluate(
     ordered = sorted(phrases.union(*(own for lists in wished.values() for own in lists)))
     vectors = dict(zip(ordered, embed(ordered), strict=True)) if wished or run.summary["rediscovery"] else {}
 
-    summary = {
+    summary: dict[str, Any] = {
         "threshold": MATCH,
         "wishes": match_wishes(axes, wished, vectors, MATCH) if wished else None,
         "ratings": pole_validity(rated) if rated else None,
@@ -63,7 +64,7 @@ def evaluate(
         "entangled": mean([axis["entanglement"] >= ENTANGLED for own in axes.values() for axis in own]),
     }
     sweep = [
-        {"threshold": threshold, **{name: value["estimate"] for name, value in measures.items()}}
+        {"threshold": threshold, **{name: value.estimate for name, value in measures.items()}}
         for threshold in (THRESHOLDS if wished else [])
         for measures in [match_wishes(axes, wished, vectors, threshold)]
     ]
@@ -74,7 +75,7 @@ def evaluate(
 
 def match_wishes(
     axes: Mapping[str, Table], wished: Mapping[str, list[list[str]]], vectors: Vectors, threshold: float
-) -> dict[str, dict[str, float]]:
+) -> dict[str, Interval]:
     """Each measure is taken for one person's list, then averaged within a prompt, then over prompts."""
 
     def share_matched(phrases: Sequence[str], among: Sequence[str]) -> float:
@@ -95,7 +96,7 @@ def match_wishes(
         }
         for name, values in measures.items():
             by_prompt[name].append(mean(values))
-    return {name: mean_interval(values).clip(0, 1)._asdict() for name, values in by_prompt.items()}
+    return {name: mean_interval(values).clip(0, 1) for name, values in by_prompt.items()}
 
 
 def pole_validity(by_pole: Sequence[Sequence[int]]) -> dict[str, Any]:
@@ -140,7 +141,7 @@ def _findings(summary: dict[str, Any]) -> list[str]:
 
     findings = []
     if summary["wishes"]:
-        shown = {name: percent(value["estimate"]) for name, value in summary["wishes"].items()}
+        shown = {name: percent(value.estimate) for name, value in summary["wishes"].items()}
         findings += [
             f"Against {summary['wish_lists']} wish lists for {summary['prompts_with_wishes']} prompts: precision "
             f"{shown['precision']}, macro recall {shown['recall']} of a possible {shown['recall_ceiling']} "

@@ -1,13 +1,12 @@
 """An axis's poles: replies written under a push each way, then read again unsteered to see how far they moved."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
-
-import numpy as np
 
 from stylescope.axes.cloud import Cloud
 from stylescope.axes.components import Component
+from stylescope.axes.records import Pole, Poles
 from stylescope.engine.requests import Request
 from stylescope.sliders.fluency import BASELINE_REPLIES, TRIALS, Baseline, fluent_limits
 from stylescope.sliders.sampling import TEMPERATURE, TOP_P, random_stream
@@ -23,7 +22,9 @@ _SLIDER = (-1.0, -0.6, -0.3, 0.0, 0.3, 0.6, 1.0)
 
 
 @dataclass(frozen=True)
-class Axis:
+class CloudAxis:
+    """A component of a cloud, before it has poles and a name."""
+
     cloud: Cloud
     number: int  # from 1
     component: Component
@@ -33,12 +34,7 @@ class Axis:
         return content_key(self.cloud.prompt, self.cloud.seed, self.cloud.token_ids, self.number)
 
 
-def saved_poles(run: RunFolder, model: "Model", axes: Sequence[Axis]) -> list[dict[str, Any]]:
-    """For each axis its `limits`, its `negative` and `positive` replies and, for the run's first seed, a `slider`.
-
-    A reply has its `strength`, `text`, `position` on the axis in standard deviations of the cloud, whether it
-    `loops`, and how many `redraws` came before it.
-    """
+def saved_poles(run: RunFolder, model: "Model", axes: Sequence[CloudAxis]) -> list[Poles]:
     by_key = {axis.key: axis for axis in axes}
     rows = run.fill(
         "poles",
@@ -47,60 +43,67 @@ def saved_poles(run: RunFolder, model: "Model", axes: Sequence[Axis]) -> list[di
         max(1, model.batch_size(run.settings["max_new_tokens"]) // (2 * TRIALS)),
         "axes",
     )
-    return rows.records([axis.key for axis in axes])
+    return [Poles.from_saved(saved) for saved in rows.records([axis.key for axis in axes])]
 
 
-def separation(poles: dict[str, Any]) -> float:
-    """How far the positive pole lies beyond the negative one, in standard deviations of the cloud."""
-    negative, positive = ([r["position"] for r in poles[side] if r["text"]] for side in ("negative", "positive"))
-    return float(np.mean(positive) - np.mean(negative)) if negative and positive else np.nan
-
-
-def _find_poles(model: "Model", axes: Sequence[Axis], settings: dict[str, Any]) -> Batch:
+def _find_poles(model: "Model", axes: Sequence[CloudAxis], settings: dict[str, Any]) -> Batch:
     block, max_new_tokens, strength = settings["block"], settings["max_new_tokens"], settings["strength"]
     clouds = {id(axis.cloud): axis.cloud for axis in axes}
     of_cloud = {identity: _baseline(model, cloud, block) for identity, cloud in clouds.items()}
     baselines = [of_cloud[id(axis.cloud)] for axis in axes]
     limits = fluent_limits(model, [axis.component.direction for axis in axes], baselines, block, max_new_tokens)
 
-    records: list[dict[str, Any]] = [{"limits": own, "negative": [], "positive": [], "slider": []} for own in limits]
+    found = [Poles(list(own), [], [], []) for own in limits]
     wanted = []
-    for axis, baseline, record in zip(axes, baselines, records, strict=True):
-        steps = [("negative", -strength), ("positive", strength)] * POLE_TEXTS
-        if axis.cloud.seed == settings["seed"]:
-            steps += [("slider", step) for step in _SLIDER]
-        for part, step in steps:
-            # The slider keeps one stream for all its steps, so that only the push changes.
-            name = part if part == "slider" else f"{part} {len(record[part])}"
-            record[part].append(reply := {"strength": step})
-            wanted.append(_Wanted(axis, baseline, push(axis.component.direction, record["limits"], step), name, reply))
+    for axis, baseline, poles in zip(axes, baselines, found, strict=True):
+        steps = [
+            (part, step, f"{side} {number}")
+            for number in range(POLE_TEXTS)
+            for side, part, step in (("negative", poles.negative, -strength), ("positive", poles.positive, strength))
+        ]
+        if axis.cloud.seed == settings["seed"]:  # one random stream for all its steps, so that only the push changes
+            steps += [(poles.slider, step, "slider") for step in _SLIDER]
+        wanted += [_Wanted(axis, baseline, poles.limits, *step) for step in steps]
+
+    written: dict[int, Pole] = {}
+    left = list(range(len(wanted)))
     for redraws in range(_REDRAWS + 1):
-        _write(model, wanted, redraws, block, max_new_tokens)
-        wanted = [one for one in wanted if one.name != "slider" and (one.reply["loops"] or not one.reply["text"])]
-    return records, {}
+        written.update(zip(left, _write(model, [wanted[n] for n in left], redraws, block, max_new_tokens), strict=True))
+        left = [n for n in left if wanted[n].stream != "slider" and (written[n].loops or not written[n].text)]
+    for number, one in enumerate(wanted):
+        one.part.append(written[number])
+    return found, {}
 
 
 class _Wanted(NamedTuple):
-    axis: Axis
+    axis: CloudAxis
     baseline: Baseline
-    push: np.ndarray
-    name: str  # of its random stream
-    reply: dict[str, Any]  # to fill in
+    limits: list[float]
+    part: list[Pole]  # where the reply belongs
+    strength: float
+    stream: str  # the name of its random stream
 
 
-def _write(model: "Model", wanted: Sequence[_Wanted], redraws: int, block: int, max_new_tokens: int) -> None:
+def _write(model: "Model", wanted: Sequence[_Wanted], redraws: int, block: int, max_new_tokens: int) -> list[Pole]:
     requests = [
-        Request(baseline.prompts[0], random_stream(axis.cloud.seed, axis.cloud.prompt, name + "'" * redraws), push)
-        for axis, baseline, push, name, _ in wanted
+        Request(
+            one.baseline.prompts[0],
+            random_stream(one.axis.cloud.seed, one.axis.cloud.prompt, one.stream + "'" * redraws),
+            push(one.axis.component.direction, one.limits, one.strength),
+        )
+        for one in wanted
     ]
     replies = model.generate(requests, max_new_tokens, TEMPERATURE, TOP_P, block)
-    for one, reply in zip(wanted, replies, strict=True):
-        one.reply.update(text="", position=None, loops=one.baseline.loops(reply.token_ids), redraws=redraws)
+    poles = [
+        Pole(one.strength, "", None, one.baseline.loops(reply.token_ids), redraws)
+        for one, reply in zip(wanted, replies, strict=True)
+    ]
     rows = [row for row, reply in enumerate(replies) if reply.text.strip()]
     readings = model.read([requests[row].prompt for row in rows], [replies[row].token_ids for row in rows], [block])
     for row, reading in zip(rows, readings, strict=True):
         position = wanted[row].axis.component.position(reading.pooled[0])
-        wanted[row].reply.update(text=replies[row].text, position=position)
+        poles[row] = replace(poles[row], text=replies[row].text, position=position)
+    return poles
 
 
 def _baseline(model: "Model", cloud: Cloud, block: int) -> Baseline:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from stylescope.axes.components import SAME_AXIS
+from stylescope.records import plain
 from stylescope.stats import mean_interval
 
 Found = Sequence[Sequence[Sequence[Any]]]  # [prompt][seed][axis]
@@ -65,4 +66,4 @@ def _matches(seeds: Sequence[Sequence[Any]], others: Found, same: Callable[[Any,
 
 
 def _over_prompts(rates: list[float]) -> dict[str, float] | None:
-    return mean_interval(rates).clip(0, 1)._asdict() if rates else None
+    return plain(mean_interval(rates).clip(0, 1)) if rates else None

@@ -4,69 +4,59 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-
-from stylescope.axes.components import ENTANGLED, SAME_AXIS
-from stylescope.axes.poles import POLE_TEXTS, Axis, separation
+from stylescope.axes.components import SAME_AXIS
+from stylescope.axes.poles import CloudAxis
+from stylescope.axes.records import SIDES, Axis, AxisMeasures, Poles
 from stylescope.axes.rediscovery import describe, rediscovery, same_direction, same_word
 from stylescope.naming import Label
+from stylescope.records import plain
 from stylescope.results import Table
 
-SIDES = ("negative", "positive")
-_WEAK_SEPARATION = 1.0  # standard deviations
 _PROMPTS_IN_FINDINGS = 20
 
 
 @dataclass(frozen=True)
 class NamedAxis:
-    axis: Axis
-    poles: dict[str, Any]
+    axis: CloudAxis
+    poles: Poles
     label: Label
 
     @classmethod
-    def turned_to_label(cls, axis: Axis, poles: dict[str, Any], label: Label) -> "NamedAxis":
+    def turned_to_label(cls, axis: CloudAxis, poles: Poles, label: Label) -> "NamedAxis":
         """A component's sign means nothing, so + goes to the end that the judge names more clearly."""
         if label.evidence >= label.opposite_evidence:
             return cls(axis, poles, label)
         component = replace(axis.component, direction=-axis.component.direction, scores=-axis.component.scores)
-        mirrored = {
-            "limits": poles["limits"][::-1],
-            "negative": _mirrored(poles["positive"]),
-            "positive": _mirrored(poles["negative"]),
-            "slider": _mirrored(poles["slider"][::-1]),
-        }
-        return cls(replace(axis, component=component), mirrored, label.swapped())
+        return cls(replace(axis, component=component), poles.mirrored(), label.swapped())
 
-    def measures(self) -> dict[str, Any]:
-        component = self.axis.component
-        return {
-            "axis": self.axis.number,
-            "label": self.label.name,
-            "opposite": self.label.opposite,
-            "explained_variance": component.explained_variance,
-            "stability": component.stability,
-            "stable": component.stability >= SAME_AXIS,
-            "samples_needed": component.samples_needed,
-            "entanglement": component.entanglement,
-            "length_share": component.length_share,
-            "sd": component.sd,
-            **{
-                f"{side}_limit_sd": limit / component.sd
-                for side, limit in zip(SIDES, self.poles["limits"], strict=True)
-            },
-            "separation": separation(self.poles),
-            "loops": sum(reply["loops"] for side in SIDES for reply in self.poles[side]),
-            "redraws": sum(reply["redraws"] for side in SIDES for reply in self.poles[side]),
-        }
+    def measures(self) -> AxisMeasures:
+        component, poles = self.axis.component, self.poles
+        return AxisMeasures(
+            axis=self.axis.number,
+            label=self.label.name,
+            opposite=self.label.opposite,
+            explained_variance=component.explained_variance,
+            stability=component.stability,
+            stable=component.stability >= SAME_AXIS,
+            samples_needed=component.samples_needed,
+            entanglement=component.entanglement,
+            length_share=component.length_share,
+            sd=component.sd,
+            negative_limit_sd=poles.limits[0] / component.sd,
+            positive_limit_sd=poles.limits[1] / component.sd,
+            separation=poles.separation,
+            loops=sum(pole.loops for pole in poles.negative + poles.positive),
+            redraws=sum(pole.redraws for pole in poles.negative + poles.positive),
+        )
 
-    def in_full(self) -> dict[str, Any]:
-        return {
-            **self.measures(),
-            "direction": self.axis.component.direction,
-            "limits": self.poles["limits"],
-            "poles": {side: [reply["text"] for reply in self.poles[side]] for side in SIDES},
-            "slider": self.poles["slider"],
-        }
+    def in_full(self) -> Axis:
+        return Axis(
+            **vars(self.measures()),
+            direction=self.axis.component.direction,
+            limits=self.poles.limits,
+            poles={side: [pole.text for pole in getattr(self.poles, side)] for side in SIDES},
+            slider=self.poles.slider,
+        )
 
 
 def summarise(
@@ -82,30 +72,6 @@ def summarise(
         "rediscovery": _rediscovery([list(seeds.values()) for seeds in by_prompt.values()]),
     }
     return {"findings": _findings(summary), **summary}, _tables(clouds)
-
-
-def axis_findings(axis: dict[str, Any], strength: float) -> list[str]:
-    """The axis in a sentence, then each reason to doubt it."""
-    name = f"{axis['opposite']} (-) to {axis['label']} (+)"
-    pushes = f"-{strength * axis['negative_limit_sd']:.1f} and +{strength * axis['positive_limit_sd']:.1f} sd"
-    moved = axis["separation"] is not None and np.isfinite(axis["separation"])
-    sentences = [
-        f"Axis {axis['axis']}: {name if axis['stable'] else f'unstable, perhaps {name}'}.",
-        f"{axis['explained_variance']:.0%} of the variance, stability {axis['stability']:.2f}, "
-        f"{axis['entanglement']:.0%} length or formatting.",
-        f"Strength {strength:g} pushes {pushes}; "
-        + (f"the poles land {axis['separation']:.1f} sd apart." if moved else "one pole is empty."),
-    ]
-    if not axis["stable"]:
-        cure = f"about {axis['samples_needed']:,}" if axis["samples_needed"] else "many more"
-        sentences.append(f"Another seed would probably not find it; try {cure} samples.")
-    if axis["entanglement"] >= ENTANGLED:
-        sentences.append(f"It is mostly {'length' if axis['length_share'] >= ENTANGLED else 'formatting'}, not tone.")
-    if moved and axis["separation"] < _WEAK_SEPARATION:
-        sentences.append("The push moves the text little, so the name is a guess.")
-    if axis["loops"]:
-        sentences.append(f"Its poles repeat themselves in {axis['loops']} of {2 * POLE_TEXTS} texts.")
-    return sentences
 
 
 def _entry(prompt: str, axes: list[NamedAxis]) -> dict[str, Any]:
@@ -128,7 +94,7 @@ def _findings(summary: dict[str, Any]) -> list[str]:
     for number, entry in enumerate(summary["prompts"][:_PROMPTS_IN_FINDINGS], 1):
         if len(summary["prompts"]) > 1:
             findings.append(f'Prompt {number}: "{_short(entry["prompt"])}"')
-        findings += [" ".join(axis_findings(axis, summary["strength"])) for axis in entry["axes"]]
+        findings += [" ".join(axis.sentences(summary["strength"])) for axis in entry["axes"]]
         if entry.get("empty"):
             findings.append(f"{entry['empty']} of {summary['samples']} replies were empty, and are left out.")
     if (more := len(summary["prompts"]) - _PROMPTS_IN_FINDINGS) > 0:
@@ -155,17 +121,13 @@ def _tables(clouds: Sequence[list[NamedAxis]]) -> dict[str, Table]:
             size = {"n_tokens": len(cloud.token_ids[sample]), "truncated": cloud.truncated[sample]}
             tables["samples"].append({**where, **scores, **size, "text": text})
         for named in axes:
-            tables["axes"].append({**where, **named.measures()})
+            tables["axes"].append({**where, **plain(named.measures())})
             tables["poles"] += [
-                {**where, "axis": named.axis.number, "side": side, **reply}
+                {**where, "axis": named.axis.number, "side": side, **plain(pole)}
                 for side in SIDES
-                for reply in named.poles[side]
+                for pole in getattr(named.poles, side)
             ]
     return tables
-
-
-def _mirrored(replies: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    return [{**r, "strength": 0 - r["strength"], "position": r["position"] and -r["position"]} for r in replies]
 
 
 def _short(prompt: str) -> str:

@@ -71,7 +71,7 @@ def _fidelity(arm: Graded, tables: dict[str, Table], findings: list[str]) -> dic
     findings.append(
         f"{arm.name}: {fidelity.text('.1%')} of the replies have the requested style, {verdict} chance ({chance:.1%})."
     )
-    return {"fidelity": fidelity._asdict(), "chance": chance}
+    return {"fidelity": fidelity, "chance": chance}
 
 
 def _prefix_effects(arm: Graded, seed: int, tables: dict[str, Table], findings: list[str]) -> dict[str, Any]:
@@ -96,10 +96,10 @@ def _prefix_effects(arm: Graded, seed: int, tables: dict[str, Table], findings: 
         f"chance gives {100 * by_chance.mean():.1f}; choosing its prefix on half of the samples gains {_points(gain)}."
     )
     return {
-        "sensitivity": stats.share_interval(spread)._asdict(),
+        "sensitivity": stats.share_interval(spread),
         "sensitivity_by_chance": by_chance.mean(),
-        "selected_accuracy": stats.share_interval(selected)._asdict(),
-        "selection_gain": gain._asdict(),
+        "selected_accuracy": stats.share_interval(selected),
+        "selection_gain": gain,
     }
 
 

@@ -1,6 +1,7 @@
 """A sweep's summary and tables, from its saved captures. No model is loaded, and one block is in memory at a time."""
 
-from dataclasses import asdict
+from collections.abc import Sequence
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -9,14 +10,15 @@ from stylescope import launch
 from stylescope.inputs.banks import PLACEBO
 from stylescope.progress import progress_bar
 from stylescope.prompts import findings, geometry
-from stylescope.prompts.datasheet import MISSING, DataSheet
+from stylescope.prompts.datasheet import DataSheet
 from stylescope.prompts.gram import Gram, centre
 from stylescope.prompts.logits import logit_grams
+from stylescope.prompts.records import CategoryShare, Opposites
 from stylescope.prompts.saved import Captures
 from stylescope.prompts.text_effects import MEASURES
 from stylescope.prompts.verdicts import MIN_TASKS_FOR_VERDICT, thresholds
+from stylescope.records import Interval
 from stylescope.results import Result, Table, save_result
-from stylescope.stats import Interval
 from stylescope.store import write_lines
 
 
@@ -42,20 +44,20 @@ def analyse_sweep(captures: Captures) -> Result:
             bar.update()
 
     shares = [sheet.category_shares(group) for group in range(len(design.groups))]
-    tables = {
-        "wordings": [
-            sheet.row(style) | _weakest(sheet, style, shares[style]) | sheet.neighbours(style)
-            for style in design.wordings + design.placebos
-        ],
-        "pairs": sheet.pairs(),
-        "opposites": [_opposition(sheet, first, second, cosine_rows) for first, second in design.opposites],
-        "categories": [
-            {"level": group.level, "name": group.name, "category": name, "n_tasks": len(design.categories[name])}
-            | share.columns("share")
-            for group, by_category in zip(design.groups, shares, strict=True)
-            if group.members[0] in design.wordings
-            for name, share in by_category.items()
-        ],
+    wordings = [sheet.sweep_row(style, shares[style]) for style in design.wordings + design.placebos]
+    pairs = [sheet.pair(first, second) for first, second in combinations(design.wordings, 2)]
+    opposites = [_opposites(sheet, first, second, cosine_rows) for first, second in design.opposites]
+    categories = [
+        CategoryShare(group.level, group.name, name, len(design.categories[name]), share)
+        for group, by_category in zip(design.groups, shares, strict=True)
+        if group.members[0] in design.wordings
+        for name, share in by_category.items()
+    ]
+    tables: dict[str, Sequence[Any]] = {
+        "wordings": wordings,
+        "pairs": pairs,
+        "opposites": opposites,
+        "categories": categories,
         "consistency": geometry.consistency(design, "residual", residual)
         + geometry.consistency(design, "logits", logits),
         "cluster_cosines": cosine_rows,
@@ -67,11 +69,17 @@ def analyse_sweep(captures: Captures) -> Result:
         ],
         **sheet.text.tables,
     }
-    answers = findings.answers(tables, len(design.tasks), n_blocks)
+    styled = [row for row in wordings if row.cluster != PLACEBO]
+    answers = [
+        findings.synonyms(styled, pairs),
+        findings.across_tasks(styled, categories, len(design.tasks)),
+        findings.opposites(opposites, n_blocks),
+        findings.claims(styled, sheet.text.tables),
+    ]
     summary = describe_run(captures, sheet) | {
-        "findings": findings.headlines(tables, len(design.tasks)) + [answer["answer"] for answer in answers],
+        "findings": findings.headlines(styled, len(design.tasks)) + [answer.answer for answer in answers],
         "answers": answers,
-        "styles": [asdict(style) for style in design.styles],
+        "styles": design.styles,
         "clusters": list(design.clusters),
         "categories": [{"name": name, "n_tasks": len(tasks)} for name, tasks in design.categories.items()],
         "focus_cluster": focus,
@@ -117,26 +125,20 @@ def _focus_cluster(sheet: DataSheet) -> str:
     return max(clusters, key=lambda name: strengths[design.cluster_group(name)], default=PLACEBO)
 
 
-def _weakest(sheet: DataSheet, style: int, shares: dict[str, Interval]) -> dict[str, Any]:
-    name = None
-    if style in sheet.design.wordings and sheet.effect(style).name != "no_effect":
-        known = [name for name, share in shares.items() if np.isfinite(share.estimate)]
-        name = min(known, key=lambda name: shares[name].estimate, default=None)
-    return {"weakest_category": name} | (MISSING if name is None else shares[name]).columns("weakest_share")
-
-
-def _opposition(sheet: DataSheet, first: str, second: str, cosine_rows: Table) -> dict[str, Any]:
+def _opposites(sheet: DataSheet, first: str, second: str, cosine_rows: Table) -> Opposites:
     by_block = [row for row in cosine_rows if (row["first"], row["second"]) == (first, second)]
     pair = sheet.design.cluster_group(first), sheet.design.cluster_group(second)
     apart_from = 1 + max((row["block"] for row in by_block if not row["corrected_high"] < 0), default=-1)
     peak = max(by_block, key=lambda row: np.nan_to_num(row["corrected"], nan=-2))
-    return (
-        {"first": first, "second": second}
-        | {"parts_at": apart_from if apart_from < len(by_block) and sheet.n_tasks >= MIN_TASKS_FOR_VERDICT else None}
-        | {"peak_block": peak["block"], "peak_cosine": peak["corrected"]}
-        | Interval.from_columns(by_block[-1], "corrected").columns("final_cosine")
-        | sheet.cosine.at(*pair).columns("vs_placebo")
-        | {"verdict": sheet.verdict(*pair).name}
+    return Opposites(
+        first,
+        second,
+        parts_at=apart_from if apart_from < len(by_block) and sheet.n_tasks >= MIN_TASKS_FOR_VERDICT else None,
+        peak_block=peak["block"],
+        peak_cosine=peak["corrected"],
+        final_cosine=Interval.from_columns(by_block[-1], "corrected"),
+        vs_placebo=sheet.cosine.at(*pair),
+        verdict=sheet.verdict(*pair).name,
     )
 
 

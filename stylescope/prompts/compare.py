@@ -1,5 +1,6 @@
 """One or two wordings against many placebos: do they do anything, do they do the same, and are both needed?"""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,7 +11,7 @@ from stylescope.errors import StylescopeError
 from stylescope.inputs import Source, Style
 from stylescope.prompts.analysis import describe_run, write_generations
 from stylescope.prompts.capture import captured
-from stylescope.prompts.datasheet import MISSING, DataSheet
+from stylescope.prompts.datasheet import DataSheet
 from stylescope.prompts.design import UNSTYLED, Design, fresh_placebos
 from stylescope.prompts.findings import quoted
 from stylescope.prompts.gram import Gram, centre
@@ -18,8 +19,8 @@ from stylescope.prompts.logits import fill_lens
 from stylescope.prompts.placebo import Effects
 from stylescope.prompts.saved import Captures
 from stylescope.prompts.verdicts import Verdict, unsettled
+from stylescope.records import MISSING, Interval
 from stylescope.results import Result, save_result
-from stylescope.stats import Interval
 
 if TYPE_CHECKING:
     from stylescope.engine.model import Model
@@ -93,14 +94,14 @@ def analyse_compare(captures: Captures) -> Result:
     wordings = [sheet.row(style) for style in shown]
     summary = describe_run(captures, sheet) | {
         "verdict": None if verdict.name == "effect" else verdict.name,
-        "cosine": cosine._asdict(),
+        "cosine": cosine,
         "more_tasks": verdict.more_tasks,
         "both": both,
         "wordings": wordings,
         "block": last_block,
         "findings": [_headline(sheet, verdict, two), *_details(sheet, shown, cosine, both)],
     }
-    tables = {
+    tables: dict[str, Sequence[Any]] = {
         "wordings": wordings,
         "strengths": [
             {"style": style.id, "cluster": style.cluster, "text": style.text}
@@ -184,6 +185,6 @@ def _need_for_both(sheet: DataSheet) -> dict[str, Any]:
     return {
         "answer": answer,
         "sentence": sentence,
-        "first_alone": shares[0]._asdict(),
-        "second_alone": shares[1]._asdict(),
+        "first_alone": shares[0],
+        "second_alone": shares[1],
     }

@@ -1,7 +1,6 @@
 """One row for each wording, measured against the placebo at the last block: what both commands report."""
 
-from itertools import combinations
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,13 +8,11 @@ from stylescope.inputs import read_styles
 from stylescope.prompts.gram import Gram, diagonal
 from stylescope.prompts.logits import lens
 from stylescope.prompts.placebo import Effects, against, category_shares
+from stylescope.prompts.records import Pair, SweepRow, WordingRow
 from stylescope.prompts.saved import Captures
 from stylescope.prompts.text_effects import TextEffects
 from stylescope.prompts.verdicts import ENOUGH, MIN_TASKS_FOR_VERDICT, Verdict, effect_scale, judge_pair
-from stylescope.results import Table
-from stylescope.stats import Interval
-
-MISSING = Interval(np.nan, np.nan, np.nan)
+from stylescope.records import Interval
 
 # What a cluster of this name promises, as far as stylometrics can check it: the measure, its sign, and in words.
 _CLAIMS = {
@@ -74,44 +71,54 @@ class DataSheet:
             return Verdict("enough")
         return ENOUGH.judge(self.effects.share_given_by(kept, together), self.n_tasks)
 
-    def row(self, style: int) -> dict[str, Any]:
+    def row(self, style: int) -> WordingRow:
         wording = self.design.styles[style]
-        return (
-            {"style": wording.id, "cluster": wording.cluster, "text": wording.text, "effect": self.effect(style).name}
-            | self.strength.at(style).columns("strength")
-            | self.consistency.at(style).columns("consistency")
-            | {"text_changes": self.text.changes(style)}
-            | self._claim(style)
-            | {"lens_tokens": self.lens_tokens[style]}
-            | self._example(style)
+        claim, kept = self._claim(style)
+        row = WordingRow(
+            style=wording.id,
+            cluster=wording.cluster,
+            text=wording.text,
+            effect=self.effect(style).name,
+            strength=self.strength.at(style),
+            consistency=self.consistency.at(style),
+            text_changes=self.text.changes(style),
+            claim=claim,
+            does_what_it_says=kept,
+            lens_tokens=self.lens_tokens[style],
+        )
+        return self._with_example(row, style)
+
+    def sweep_row(self, style: int, shares: dict[str, Interval]) -> SweepRow:
+        """`shares` are the style's `category_shares`. Only wordings that may have an effect are ranked."""
+        styles, cosines = self.design.styles, self.cosine.estimate[style]
+        row = SweepRow(**vars(self.row(style)))
+        active = [other for other in self.design.wordings if self.effect(other).name != "no_effect"]
+        if style not in active:
+            return row
+        if known := [name for name, share in shares.items() if np.isfinite(share.estimate)]:
+            weakest = min(known, key=lambda name: shares[name].estimate)
+            row = replace(row, weakest_category=weakest, weakest_share=shares[weakest])
+        others = [other for other in active if styles[other].text != styles[style].text and np.isfinite(cosines[other])]
+        if not others:
+            return row
+        nearest, farthest = max(others, key=cosines.__getitem__), min(others, key=cosines.__getitem__)
+        return replace(
+            row,
+            nearest=styles[nearest].id,
+            nearest_cosine=self.cosine.at(style, nearest),
+            nearest_verdict=self.verdict(style, nearest).name,
+            farthest=styles[farthest].id,
+            farthest_cosine=self.cosine.at(style, farthest),
+            farthest_verdict=self.verdict(style, farthest).name,
         )
 
-    def pairs(self) -> Table:
-        rows = []
-        for first, second in combinations(self.design.wordings, 2):
-            one, other = self.design.styles[first], self.design.styles[second]
-            identical = one.text == other.text
-            verdict, more_tasks = (None, None) if identical else self.verdict(first, second)
-            rows.append(
-                {"first": one.id, "second": other.id, "same_cluster": one.cluster == other.cluster}
-                | (MISSING if identical else self.cosine.at(first, second)).columns("cosine")
-                | {"verdict": verdict, "more_tasks": more_tasks}
-            )
-        return rows
-
-    def neighbours(self, style: int) -> dict[str, Any]:
-        """The nearest and the most opposed wording, among those that may have an effect."""
-        styles, cosines = self.design.styles, self.cosine.estimate[style]
-        active = [other for other in self.design.wordings if self.effect(other).name != "no_effect"]
-        others = [other for other in active if styles[other].text != styles[style].text and np.isfinite(cosines[other])]
-        columns: dict[str, Any] = {}
-        for name, pick in (("nearest", max), ("farthest", min)):
-            columns |= {name: None, **MISSING.columns(f"{name}_cosine"), f"{name}_verdict": None}
-            if style in active and others:
-                other = pick(others, key=cosines.__getitem__)
-                columns |= {name: styles[other].id, f"{name}_verdict": self.verdict(style, other).name}
-                columns |= self.cosine.at(style, other).columns(f"{name}_cosine")
-        return columns
+    def pair(self, first: int, second: int) -> Pair:
+        one, other = self.design.styles[first], self.design.styles[second]
+        pair = Pair(one.id, other.id, same_cluster=one.cluster == other.cluster)
+        if one.text == other.text:
+            return pair
+        verdict = self.verdict(first, second)
+        return replace(pair, cosine=self.cosine.at(first, second), verdict=verdict.name, more_tasks=verdict.more_tasks)
 
     def category_shares(self, group: int) -> dict[str, Interval]:
         contrast = against(self.design.weights[[group]], self.design.placebos)[0]
@@ -120,29 +127,29 @@ class DataSheet:
         categories = self.design.categories
         return dict(zip(categories, category_shares(effects, list(categories.values())), strict=True))
 
-    def _claim(self, style: int) -> dict[str, Any]:
+    def _claim(self, style: int) -> tuple[str | None, str]:
+        """What the wording promises, and whether it does so."""
         wording = self.design.styles[style]
         claim = CLAIMS.get(wording.cluster.casefold()) or CLAIMS.get(self._built_in.get(wording.text, ""))
         row = claim and self.text.row(style, claim[0])
         if not claim or not row or row["n_tasks"] < MIN_TASKS_FOR_VERDICT:
-            return {"claim": claim and claim[2], "does_what_it_says": "unmeasured"}
+            return claim[2] if claim else None, "unmeasured"
         kept = "yes" if np.sign(row["difference"]) == claim[1] else "opposite"
-        return {"claim": claim[2], "does_what_it_says": kept if row["finding"] else "not_shown"}
+        return claim[2], kept if row["finding"] else "not_shown"
 
-    def _example(self, style: int) -> dict[str, Any]:
+    def _with_example(self, row: WordingRow, style: int) -> WordingRow:
         """The task on which the wording's effect is of median size, so that the example is a typical one."""
-        names = ("example_task", "example_reply", "example_truncated", "unstyled_reply", "unstyled_truncated")
         tasks = [task for task in self.design.reply_tasks if (task, style) in self.text.replies]
         if not tasks:
-            return dict.fromkeys(names)
+            return row
         along_mean = diagonal(self.effects.gram.cross)[:, style]
         task = sorted(tasks, key=along_mean.__getitem__)[len(tasks) // 2]
         styled, unstyled = self.text.replies[task, style], self.text.replies[task, 0]
-        values = (
-            self.design.tasks[task].text,
-            styled["text"],
-            styled["truncated"],
-            unstyled["text"],
-            unstyled["truncated"],
+        return replace(
+            row,
+            example_task=self.design.tasks[task].text,
+            example_reply=styled["text"],
+            example_truncated=styled["truncated"],
+            unstyled_reply=unstyled["text"],
+            unstyled_truncated=unstyled["truncated"],
         )
-        return dict(zip(names, values, strict=True))

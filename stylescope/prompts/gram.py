@@ -10,7 +10,8 @@ from functools import cached_property
 
 import numpy as np
 
-from stylescope.stats import Interval, jackknife_interval, ratio
+from stylescope.records import Interval
+from stylescope.stats import jackknife_interval, ratio
 
 MIN_TASKS_FOR_INTERVAL = 4
 

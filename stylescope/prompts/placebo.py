@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from stylescope.prompts.gram import Gram, cosines, diagonal, interval
-from stylescope.stats import Interval, jackknife_interval, ratio
+from stylescope.records import Interval
+from stylescope.stats import jackknife_interval, ratio
 
 
 def against(weights: np.ndarray, placebos: Sequence[int]) -> np.ndarray:

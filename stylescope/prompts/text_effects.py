@@ -8,8 +8,8 @@ from stylescope import stats
 from stylescope.inputs.banks import PLACEBO
 from stylescope.prompts.saved import Captures
 from stylescope.prompts.verdicts import MIN_TASKS_FOR_VERDICT
+from stylescope.records import Interval
 from stylescope.results import Table
-from stylescope.stats import Interval
 from stylescope.text.stylometrics import METRICS, Metric, measure
 
 MEASURES = (

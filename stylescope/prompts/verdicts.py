@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from stylescope.stats import Interval
+from stylescope.records import Interval
 
 MIN_TASKS_FOR_VERDICT = 15  # the fewest at which the intervals' coverage is checked
 

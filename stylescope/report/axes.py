@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from stylescope.axes.summary import axis_findings
+from stylescope.axes.records import Axis
 from stylescope.report import page, theme
 from stylescope.results import Result, Table
 
@@ -29,7 +29,7 @@ def write(result: Result) -> Path:
         if figure:
             _draw_cloud(result.folder, figure, entry, texts, xy, names, summary)
         titles = [f"{x:+.1f}, {y:+.1f}" for x, y in xy]
-        axes = [{**axis, "notes": axis_findings(axis, summary["strength"])[1:]} for axis in entry["axes"]]
+        axes = [{**axis, "notes": Axis.from_saved(axis).sentences(summary["strength"])[1:]} for axis in entry["axes"]]
         points = page.scatter(xy, texts, titles=titles, axes=names)
         sections.append({**entry, "number": number, "figure": figure, "points": points, "axes": axes})
     return page.write_page(

@@ -20,8 +20,9 @@ from matplotlib.transforms import Affine2D
 from numpy.typing import ArrayLike
 
 from stylescope import __version__
+from stylescope.records import plain
 from stylescope.report import theme
-from stylescope.store import atomic, plain
+from stylescope.store import atomic
 from stylescope.text.printable import printable
 
 MISSING = "–"

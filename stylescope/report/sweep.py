@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from stylescope.records import plain
 from stylescope.report import page, sweep_effects, sweep_geometry, sweep_text, theme
 from stylescope.report.drawing import grouped, interval, select
 from stylescope.report.sweep_markdown import write_markdown
 from stylescope.report.sweep_view import View
 from stylescope.results import Result
-from stylescope.store import plain
 
 _MOST_HEAT_CELLS = 400_000  # about a megabyte of the page
 # These are left out of a run that has nothing for them to show.

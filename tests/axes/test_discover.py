@@ -10,7 +10,7 @@ import pytest
 
 import stylescope as ss
 from stylescope.axes import discover, poles
-from stylescope.axes.summary import axis_findings
+from stylescope.axes.records import Axis
 from stylescope.naming import Label
 from stylescope.sliders.vectors import read_vector
 
@@ -102,9 +102,10 @@ def test_another_judge_is_never_in_memory_with_the_model(tiny_folder, other_fold
 def test_doubts_about_an_axis_are_spelt_out(axes_run):
     sound = {"stable": True, "entanglement": 0.1, "length_share": 0.0, "separation": 2.5, "loops": 0}
     axis = axes_run.summary["prompts"][0]["axes"][0] | sound
-    assert len(axis_findings(axis, 0.6)) == 3 and "perhaps" not in axis_findings(axis, 0.6)[0]
+    sentences = Axis.from_saved(axis).sentences(0.6)
+    assert len(sentences) == 3 and "perhaps" not in sentences[0]
     doubts = {"stable": False, "samples_needed": 120, "entanglement": 0.8, "separation": 0.2, "loops": 1}
-    text = " ".join(axis_findings(axis | doubts, 0.6))
+    text = " ".join(Axis.from_saved(axis | doubts).sentences(0.6))
     assert all(part in text for part in ("unstable, perhaps", "120 samples", "mostly formatting", "a guess", "repeat"))
 
 

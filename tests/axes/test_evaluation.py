@@ -40,7 +40,7 @@ def test_precision_recall_and_agreement():
 
     def at(threshold):
         found = match_wishes({"a": AXES, "b": AXES}, wished, VECTORS, threshold)
-        return {name: value["estimate"] for name, value in found.items()}
+        return {name: value.estimate for name, value in found.items()}
 
     assert at(0.65) == pytest.approx(
         {
