@@ -2,10 +2,11 @@
 # ruff: noqa: SIM905 - word lists read better as strings
 
 import re
-import unicodedata
 from collections.abc import Iterable
 
 import regex
+
+from stylescope.text.characters import composed
 
 # Chinese and Japanese put no spaces between words, so each character counts as one, as in a word processor.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}"
@@ -13,7 +14,18 @@ _WORD_SHAPE = r"{0}+(?:(?:['._-]|(?<=\d)[,:](?=\d)){0}+)*"
 _ASCII_WORD = re.compile(_WORD_SHAPE.format("[A-Za-z0-9]"))
 _LETTER = rf"[[\p{{L}}\p{{N}}]--[{_UNSPACED}]]"
 _ANY_WORD = regex.compile(rf"(?V1)[{_UNSPACED}]|" + _WORD_SHAPE.format(rf"(?:{_LETTER}[\p{{M}}\u200c\u200d]*)"))
-_PUNCTUATION = {"’": "'", "‘": "'", "“": '"', "”": '"', "—": " - ", "–": " - ", "…": "...", "\u00ad": "", "\u200b": ""}
+_PUNCTUATION = {
+    "’": "'",
+    "‘": "'",
+    "“": '"',
+    "”": '"',
+    "—": " - ",
+    "–": " - ",
+    "…": "...",
+    "\u00ad": "",
+    "\u200b": "",
+    "\u00a0": " ",
+}
 _OTHER_SCRIPT = regex.compile(r"(?V1)[\p{L}--\p{Latin}]")
 _LATIN = regex.compile(r"\p{Latin}")
 
@@ -26,25 +38,42 @@ _TITLES = frozenset("mr mrs ms dr prof rev hon gen col capt lt sgt sen gov messr
 # These may end one, which shows in a common opening word after them.
 _ABBREVIATIONS = frozenset(
     "etc inc ltd co corp jr sr st ave rd dept est approx al vol ch pp eq "
-    "jan feb apr jun jul aug sep sept oct nov dec oz lb lbs tsp tbsp ft hr hrs".split()
+    "jan feb apr jun jul aug sep sept oct nov dec ft".split()
 )
-_BEFORE_A_NUMBER = frozenset("no nos fig figs mar p sec art ca c".split())
+_BEFORE_A_NUMBER = frozenset("no nos n° fig figs mar p sec art ca c".split())
 # A capital after one of these is a label ("vitamin C."), not an initial.
 _LETTERED = ("vitamin", "plan", "option", "point", "type", "grade", "group", "answer is")
+# These never come before a name, so any capital after one starts a sentence, but for a day or a time zone.
+_AFTER_A_NUMBER = frozenset("a.m p.m oz lb lbs tsp tbsp hr hrs".split())
+_DAY_OR_ZONE = re.compile(r"\w+day|[A-Z]{2,4}|Eastern|Central|Mountain|Pacific")
 _OPENERS = frozenset(
-    "A After All Also An And As At Before But By Each For He Her Here His How However I If In It Its Let Many Most My "
-    "Next No Now On Once One Our Please She Since So Some That The Their Then There Therefore These They This Those "
-    "Thus To We What When Where Which While Who Why With Yet You Your".split()
+    "A After All Also Although An And Another Any Are As At Because Before Both But By Can Did Do Does During Each "
+    "Even Every Everyone Everything Finally For From He Her Here His How However I If In Instead Is It Its Later Let "
+    "Many Maybe Meanwhile Most My Neither Next No Nobody None Not Nothing Now On Once One Only Or Other Our Perhaps "
+    "Please She Since So Some Someone Something Still Such That The Their Then There Therefore These They This Those "
+    "Thus To Today Unless Was We Were What When Where Which While Who Why With Without Yes Yet You Your".split()
 )
+_COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")  # in text copied from a terminal
+_SPACED_DOTS = re.compile(r"\.(?: \.){2,}")
+_UNSPACED_STOP = re.compile(r"[.!?](?<=[a-z]{2}.)(?=([A-Z][a-z]*)[ ,'])")  # "It was late.We left."
 
 
 def normalised(text: str) -> str:
-    """Typographic quotes and dashes as ASCII, which keeps most English on the faster pattern."""
-    if text.isascii():
-        return text
-    for mark, replacement in _PUNCTUATION.items():
-        text = text.replace(mark, replacement)
-    return unicodedata.normalize("NFC", text)
+    """Stops as they are usually typed, and typographic quotes and dashes as ASCII, which has a faster pattern."""
+    if not text.isascii():
+        for mark, replacement in _PUNCTUATION.items():
+            text = text.replace(mark, replacement)
+        text = composed(text)
+    text = _COLOUR_CODE.sub("", text)
+    text = _SPACED_DOTS.sub(lambda dots: dots[0].replace(" ", ""), text)
+    return _UNSPACED_STOP.sub(_spaced, text)
+
+
+def _spaced(stop: re.Match[str]) -> str:
+    """Not inside code, an address or a product's name."""
+    word = stop.string[max(0, stop.start() - 24) : stop.start()].split()[-1]
+    is_stop = word.isalpha() and (stop[1] in _OPENERS or (word.islower() and len(word) > 2))
+    return f"{stop[0]} " if is_stop else stop[0]
 
 
 def find_words(prose: str) -> list[str]:
@@ -81,16 +110,23 @@ def _ends_sentence(unit: str, start: int, stop: re.Match[str]) -> bool:
         return True
     if following[0].islower() and (closing or mark.startswith("..")):  # "Why?" she asked. Well... maybe.
         return False
-    if mark != ".":
-        return True
+    if mark == "..." and (closing.startswith("]") or following == "I"):  # "I" has a capital anywhere
+        return False
     before, _, word = unit[max(start, stop.start() - 24) : stop.start()].rpartition(" ")
     word = word.lstrip("\"'([")
+    if mark != ".":
+        return not (mark == "!" and before and word.istitle() and following[0].islower())  # a name such as "Wham!"
     folded = word.lower()
     if folded in _TITLES or (word.isdigit() and stop.start() - len(word) == start):  # "2." in a run-in list
         return False
     if folded in _BEFORE_A_NUMBER and following[0].isdigit():
         return False
-    if len(word) == 1 and before and (word == "I" or before.lower().endswith(_LETTERED)):
+    if folded in _AFTER_A_NUMBER:
+        is_opening_phrase = len(before.split()) <= 2  # "By 9 a.m. Ada had left."
+        starts = following[0].isupper() and not _DAY_OR_ZONE.fullmatch(following) and not is_opening_phrase
+        return starts or following in _OPENERS
+    is_pronoun = word == "I" and not before.rpartition(" ")[2].istitle()  # after a name, it is an initial
+    if len(word) == 1 and before and (is_pronoun or before.lower().endswith(_LETTERED)):
         return True
     if folded in _ABBREVIATIONS or _INITIALS.fullmatch(word):
         is_initial = len(following) == 1 and unit.startswith(".", stop.end() + 1)

@@ -16,7 +16,7 @@ _LONGEST_WORD = 50  # hyphenating a longer run of letters is slow and means noth
 def count_syllables(word: str) -> int:
     """For a lower-case word. A compound has the syllables of its parts, and a run of digits has one."""
     if not word.isascii():
-        word = unicodedata.normalize("NFKD", word).encode("ascii", "ignore").decode()
+        word = unicodedata.normalize("NFKD", word[: 4 * _LONGEST_WORD]).encode("ascii", "ignore").decode()
     if phones := _pronunciation(word + "." if "." in word else word):  # "u.s" is listed as "u.s."
         return max(1, sum(map(phones.count, "012")))  # each vowel carries a stress digit
     parts = _PARTS.findall(word)
