@@ -6,6 +6,7 @@ __version__ = "0.1.0"
 
 _MODULE_OF = {
     "StylescopeError": "errors",
+    "Files": "inputs.files",
     "load_model": "engine.load",
     "load_result": "results",
     "write_report": "report",

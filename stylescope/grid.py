@@ -11,6 +11,7 @@ import numpy as np
 
 from stylescope.inputs import Style, Task
 from stylescope.inputs.banks import PLACEBO
+from stylescope.inputs.chats import Message
 from stylescope.store import content_key, read_json, write_json
 
 DESIGN = "design.json"
@@ -31,16 +32,19 @@ class Grid:
         styles, tasks = [Style(**row) for row in saved["styles"]], [Task(**row) for row in saved["tasks"]]
         return cls(styles, tasks, saved["reply_tasks"], saved["silent"], saved["repeats"])
 
-    def save(self, folder: Path) -> None:
-        write_json(folder / DESIGN, asdict(self))
+    def save(self, path: Path) -> None:
+        saved = asdict(self)
+        for task in saved["tasks"]:
+            if not task["history"]:
+                del task["history"]
+        write_json(path, saved)
 
     @property
     def placebos(self) -> list[int]:
         return [index for index, style in enumerate(self.styles) if style.cluster == PLACEBO]
 
-    def prompt(self, task: int, style: int) -> str:
-        wording, text = self.styles[style].text, self.tasks[task].text
-        return f"{wording}\n\n{text}" if wording else text
+    def prompt(self, task: int, style: int) -> str | list[Message]:
+        return self.tasks[task].prompt(self.styles[style].text)
 
     def reply_caps(self, max_new_tokens: int) -> np.ndarray:
         """[tasks, styles]: each prompt's longest reply, which is 0 where it gets none."""

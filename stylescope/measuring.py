@@ -1,30 +1,29 @@
-"""The stylometrics of a file of texts: one record for each, or a summary of them all."""
+"""The stylometrics of files of texts: one record for each, or a summary of them all."""
 
 from array import array
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 from statistics import fmean, median
 from typing import Any
 
-from stylescope.inputs.files import MAX_LINE, read_whole
-from stylescope.inputs.rows import read_rows
+from stylescope.errors import StylescopeError
+from stylescope.inputs import Files, read_rows
+from stylescope.inputs.spool import Spool
 from stylescope.text.stylometrics import METRICS, Metric, measure
 
-_DOCUMENTS = (".md", ".markdown")
 _ROWS_WORTH_A_BAR = 5_000
 
 
-def measure_file(path: Path, column: str = "text", whole: bool = False) -> Iterator[dict[str, Any]]:
+def measure_files(files: Files) -> Iterator[dict[str, Any]]:
     """An `id` and the metrics for each text, in flat memory. A text with no id is named for its place: "row 4"."""
-    if whole or path.suffix.lower() in _DOCUMENTS:
-        return iter([{"id": path.name, **measure(read_whole(path, MAX_LINE))}])
-
-    def rows() -> Iterator[Any]:
-        return read_rows(path, [column], ["id"], may_be_empty=[column])
-
-    total = sum(1 for _ in rows())  # a bad row is refused before anything is measured or printed
-    records = ({"id": row["id"] or row.place.rpartition(", ")[2], **measure(row[column])} for row in rows())
-    return _with_progress(records, total) if total > _ROWS_WORTH_A_BAR else records
+    texts, any_text = Spool(), False  # all are read first, so that a bad row is refused before anything is printed
+    for row in read_rows(files, ["text"], ["id"], reply="text", may_be_empty=["text"]):
+        place = row.place if len(files.names) > 1 else row.place.rpartition(", ")[2]
+        texts.append([row["id"] or place, row["text"]])
+        any_text |= bool(row["text"])
+    if not any_text:
+        raise StylescopeError(f"every text in {files} is empty; check its text column, or give chats that hold replies")
+    records = ({"id": name, **measure(text)} for name, text in texts)
+    return _with_progress(records, len(texts)) if len(texts) > _ROWS_WORTH_A_BAR else records
 
 
 def summarise(records: Iterable[dict[str, Any]]) -> dict[Metric, dict[str, float | None]]:

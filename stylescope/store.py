@@ -1,13 +1,14 @@
 """Run folders: a manifest that pins the settings, and keyed rows saved in atomic, checksummed parts.
 
 with RunFolder.start(out, "sweep", {**model.identity, "max_new_tokens": 128}) as run:
-    cells = run.fill("cells", keys, compute, batch_size=256)  # computes only the keys that are missing
-cells = RunFolder.open(out, "sweep").rows("cells")            # later, with no model
+    rows = run.fill("replies", keys, compute, batch_size=256)  # computes only the keys that are missing
+rows = RunFolder.open(out, "sweep").rows("replies")            # later, with no model
 """
 
 import hashlib
 import json
 import os
+import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from importlib.metadata import PackageNotFoundError, version
@@ -26,8 +27,12 @@ from stylescope.records import plain
 
 FORMAT = 1
 MANIFEST = "run.json"
+PARTIAL = ".partial-"  # starts the name of whatever is still being written
 _LOCK = ".lock"
 _PACKAGES = ("stylescope", "numpy", "transformers", "torch", "mlx", "mlx-lm")
+# Settings that only say where a model came from, and the setting that stands for its weights.
+_FINGERPRINT_OF = {"model": "revision", "commit": "revision", "judge": "judge_revision"}
+_MODEL_OF = {"revision": "model", "judge_revision": "judge"}
 
 # For a batch of keys: one JSON record each, and named arrays whose first axis follows the keys.
 Batch = tuple[list[Any], dict[str, np.ndarray]]
@@ -42,17 +47,35 @@ def content_key(*values: Any) -> str:
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a temporary path to write to; it takes the place of `path` whole, or not at all."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".partial-{os.getpid()}-{path.name}")
+    partial = path.with_name(f"{PARTIAL}{os.getpid()}-{path.name}")
     try:
         yield partial
+        with partial.open("rb+") as file:
+            os.fsync(file.fileno())  # some disks report that they are full only now
         partial.replace(path)
+    except OSError as error:
+        if error.errno:  # a failed write names no file
+            error.filename = str(path)
+        raise
     finally:
         partial.unlink(missing_ok=True)
 
 
-def write_json(path: Path, value: Any) -> None:
+def remove(path: Path) -> None:
+    """A file or a folder, if it is there."""
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+def write_bytes(path: Path, data: bytes) -> None:
     with atomic(path) as partial:
-        partial.write_text(json.dumps(plain(value), allow_nan=False), encoding="utf-8")
+        partial.write_bytes(data)
+
+
+def write_json(path: Path, value: Any) -> None:
+    write_bytes(path, json.dumps(plain(value), allow_nan=False).encode())
 
 
 def write_lines(path: Path, records: Iterable[Any]) -> None:
@@ -73,22 +96,31 @@ def read_json(path: Path) -> Any:
 
 
 class Rows:
-    """The saved rows of one stage. A part is named for its checksum, and a damaged one counts as missing."""
+    """The saved rows of one stage. A part is named for its checksum, and a damaged one counts as missing.
+
+    A part is checked when one of its rows is first asked for, so a few rows of a large run are quick to read.
+    """
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._places: dict[str, tuple[Path, int]] = {}
-        self._seen: set[Path] = set()
+        self._indexed: set[Path] = set()
+        self._checked: set[Path] = set()
         self._records: tuple[Path | None, list[Any]] = (None, [])
         self.refresh()
 
     def __contains__(self, key: str) -> bool:
+        while key in self._places and (part := self._places[key][0]) not in self._checked:
+            if checksum(part) == part.stem:
+                self._checked.add(part)
+            else:  # another part may hold the same rows
+                others = sorted(self._indexed - {part})
+                self._places, self._indexed = {}, set()
+                self._index_saved(others)
         return key in self._places
 
     def refresh(self) -> None:
-        for part in sorted(set(self.folder.glob("[!.]*.safetensors")) - self._seen):
-            if checksum(part) == part.stem:
-                self._index(part, self._read_json(part, "keys"))
+        self._index_saved(sorted(set(self.folder.glob("[!.]*.safetensors")) - self._indexed))
 
     def add(self, keys: Sequence[str], batch: Batch) -> None:
         records, arrays = batch
@@ -97,8 +129,8 @@ class Rows:
             tensors[name] = np.frombuffer(json.dumps(value).encode(), np.uint8)
         data = safetensors.numpy.save(tensors)
         part = self.folder / f"{hashlib.sha256(data).hexdigest()[:24]}.safetensors"
-        with atomic(part) as partial:
-            partial.write_bytes(data)
+        write_bytes(part, data)
+        self._checked.add(part)
         self._index(part, keys)
 
     def records(self, keys: Sequence[str]) -> list[Any]:
@@ -122,14 +154,19 @@ class Rows:
             found[wanted] = span[np.array(rows) - first]
         return found
 
+    def _index_saved(self, parts: Iterable[Path]) -> None:
+        for part in parts:
+            with suppress(safetensors.SafetensorError, ValueError, TypeError):  # too damaged to name its rows
+                self._index(part, self._read_json(part, "keys"))
+
     def _index(self, part: Path, keys: Sequence[str]) -> None:
-        self._seen.add(part)
+        self._indexed.add(part)
         self._places.update({key: (part, row) for row, key in enumerate(keys)})
 
     def _by_part(self, keys: Sequence[str]) -> dict[Path, tuple[list[int], list[int]]]:
         groups: dict[Path, tuple[list[int], list[int]]] = {}
         for position, key in enumerate(keys):
-            if key not in self._places:
+            if key not in self:
                 raise StylescopeError(f"{self.folder} is unfinished or damaged; run the command that made it again")
             part, row = self._places[key]
             wanted, rows = groups.setdefault(part, ([], []))
@@ -148,6 +185,8 @@ class RunFolder:
         self.path = path
         self.kind: str = manifest["kind"]
         self.settings: dict[str, Any] = manifest["settings"]
+        # A result that a rerun set aside, in RUN/earlier/N, shares the saved work of RUN.
+        self._parts = (path.resolve().parent.parent if manifest.get("set_aside") else path) / "parts"
         self._rows: dict[str, Rows] = {}
 
     @classmethod
@@ -185,7 +224,7 @@ class RunFolder:
 
     @classmethod
     def _claim(cls, path: Path, kind: str, settings: dict[str, Any], held: ExitStack) -> None:
-        leftovers = (_LOCK, ".partial-", ".DS_Store")
+        leftovers = (_LOCK, PARTIAL, ".DS_Store")
         if path.is_file() or any(not entry.name.startswith(leftovers) for entry in path.glob("*")):
             cls.open(path, kind)
         path.mkdir(parents=True, exist_ok=True)
@@ -193,22 +232,20 @@ class RunFolder:
             held.enter_context(FileLock(path / _LOCK, blocking=False))
         except Timeout:
             raise StylescopeError(f"{path} is in use by another launch; wait for it, or name another folder") from None
-        for partial in path.rglob(".partial-*"):
-            partial.unlink()
+        for partial in list(path.rglob(f"{PARTIAL}*")):
+            remove(partial)
         if not (path / MANIFEST).exists():
             manifest = {"stylescope_format": FORMAT, "kind": kind, "settings": settings, "versions": _versions()}
             write_json(path / MANIFEST, manifest)
         saved = cls.open(path, kind).settings
-        for name in {**settings, **saved}:
-            if saved.get(name) != settings.get(name) and name != "commit":  # the weights decide, as "revision"
-                raise StylescopeError(
-                    f"{path} was run with {name} {saved.get(name)!r}, not {settings.get(name)!r}; "
-                    "use the same setting, or name another folder"
-                )
+        if difference := _difference(saved, settings):
+            raise StylescopeError(f"{path} was run with {difference}; use the same setting, or name another folder")
+        if saved != settings:  # the model has moved, and later commands look for it here
+            write_json(path / MANIFEST, read_json(path / MANIFEST) | {"settings": settings})
 
     def rows(self, stage: str) -> Rows:
         if stage not in self._rows:
-            self._rows[stage] = Rows(self.path / "parts" / stage)
+            self._rows[stage] = Rows(self._parts / stage)
         return self._rows[stage]
 
     def fill(
@@ -229,6 +266,22 @@ class RunFolder:
         launch.barrier()
         rows.refresh()
         return rows
+
+
+def _difference(saved: Mapping[str, Any], wanted: Mapping[str, Any]) -> str:
+    """The first setting that differs, in words. A model is known by its weights, wherever they were found."""
+    for name in {**wanted, **saved}:
+        old, new = saved.get(name), wanted.get(name)
+        if old == new or _FINGERPRINT_OF.get(name) in wanted:
+            continue
+        if isinstance(old, dict) and isinstance(new, dict):
+            if inner := _difference(old, new):
+                return f"{inner} (in its {name})"
+        elif model := _MODEL_OF.get(name):
+            return f"other weights than {wanted.get(model)} has: those of {saved.get(model)} at the time"
+        else:
+            return f"{name} {old!r}, not {new!r}"
+    return ""
 
 
 def _versions() -> dict[str, str]:

@@ -32,5 +32,11 @@ def shared_data():
 
 
 @pytest.fixture(scope="session")
+def cases():
+    """Small model-written files, each of a kind that is easy to misread."""
+    return Path(__file__).parent / "cases"
+
+
+@pytest.fixture(scope="session")
 def cli():
-    return lambda *args: CliRunner().invoke(main, [str(arg) for arg in args], catch_exceptions=False)
+    return lambda *args, stdin=None: CliRunner().invoke(main, [str(arg) for arg in args], stdin, catch_exceptions=False)

@@ -91,6 +91,26 @@ def test_other_settings_are_refused_and_nothing_changes(finished):
     assert contents(finished) == before
 
 
+def test_a_run_is_tied_to_weights_and_not_to_where_they_are(tmp_path):
+    def settings(place, revision="1"):
+        model = {"model": place, "commit": place, "revision": "1"}
+        return model | {"encoder": model | {"revision": revision}, "judge": place, "judge_revision": "1"}
+
+    fill(tmp_path, settings=settings("here"))
+    assert fill(tmp_path, settings=settings("there")) == []
+    assert RunFolder.open(tmp_path).settings == settings("there")
+    with pytest.raises(StylescopeError, match="other weights than there has.*its encoder"):
+        fill(tmp_path, settings=settings("there", revision="2"))
+
+
+def test_rows_saved_again_in_other_parts_are_found_beside_the_damaged_one(tmp_path):
+    fill(tmp_path)
+    for part in (tmp_path / "parts" / "cells").iterdir():
+        part.write_bytes(part.read_bytes().replace(np.float32(70_000.5).tobytes(), bytes(4)))
+    fill(tmp_path, KEYS[::-1])
+    assert set(RunFolder.open(tmp_path).rows("cells").array("values", KEYS)[..., 1].flat) == {70_000.5}
+
+
 @pytest.mark.parametrize("name", ["notes.txt", "run.json"])
 def test_a_folder_that_is_not_a_run_is_left_alone(tmp_path, name):
     (tmp_path / name).write_text("{}")

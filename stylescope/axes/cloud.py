@@ -8,6 +8,7 @@ import numpy as np
 
 from stylescope.engine.requests import Request
 from stylescope.errors import StylescopeError
+from stylescope.inputs import Task
 from stylescope.sliders.sampling import TEMPERATURE, TOP_P, check_sampling, random_stream
 from stylescope.store import Batch, RunFolder, content_key
 
@@ -21,13 +22,14 @@ PENULTIMATE = -2
 class Cloud:
     """Empty replies have nothing to average, so they are counted in `empty` and left out of the rest."""
 
-    prompt: str
+    prompt: str  # a chat's transcript
     seed: int
     texts: list[str] = field(repr=False)
     token_ids: list[list[int]] = field(repr=False)  # without the end marker
     truncated: list[bool] = field(repr=False)
     activations: np.ndarray = field(repr=False)  # [samples, hidden]
     empty: int
+    prompt_ids: list[int] = field(default_factory=list, repr=False)
 
 
 def sample_cloud(
@@ -35,33 +37,36 @@ def sample_cloud(
 ) -> Cloud:
     """Sample replies at temperature 0.9 and top-p 0.95, pooling `block` while they are decoded."""
     check_sampling([prompt], samples, max_new_tokens, seed)
-    model.check_fits(model.chat.prompts([prompt]), max_new_tokens)
+    [ids] = model.chat.prompts([prompt])
+    model.check_fits([ids], max_new_tokens)
     draws = [(prompt, seed, sample) for sample in range(samples)]
-    records, arrays = _sample(model, draws, max_new_tokens, model.block(block))
-    cloud = _cloud(prompt, seed, records, arrays["pooled"])
+    records, arrays = _sample(model, draws, {prompt: ids}, max_new_tokens, model.block(block))
+    cloud = _cloud(prompt, seed, ids, records, arrays["pooled"])
     if not cloud.texts:
         raise StylescopeError(f"all {samples} replies are empty; try another prompt, or an instruction-tuned model")
     return cloud
 
 
-def saved_clouds(run: RunFolder, model: "Model", prompts: Sequence[str], seeds: Sequence[int]) -> list[Cloud]:
+def saved_clouds(run: RunFolder, model: "Model", prompts: Sequence[Task], seeds: Sequence[int]) -> list[Cloud]:
     """A cloud for each prompt and seed, at the run's settings. They share batches, and saved samples are reused."""
     samples, max_new_tokens, block = (run.settings[name] for name in ("samples", "max_new_tokens", "block"))
-    keys = {(p, seed): [content_key(p, seed, sample) for sample in range(samples)] for p in prompts for seed in seeds}
+    tokenised = model.chat.prompts([task.prompt() for task in prompts])
+    ids = {task.transcript: own for task, own in zip(prompts, tokenised, strict=True)}
+    keys = {(p, seed): [content_key(p, seed, sample) for sample in range(samples)] for p in ids for seed in seeds}
     draws = {key: (*cloud, sample) for cloud, own in keys.items() for sample, key in enumerate(own)}
     rows = run.fill(
         "samples",
         list(draws),
-        lambda batch: _sample(model, [draws[key] for key in batch], max_new_tokens, block),
+        lambda batch: _sample(model, [draws[key] for key in batch], ids, max_new_tokens, block),
         model.batch_size(max_new_tokens),
         "replies",
     )
-    return [_cloud(*cloud, rows.records(own), rows.array("pooled", own)) for cloud, own in keys.items()]
+    return [_cloud(p, seed, ids[p], rows.records(own), rows.array("pooled", own)) for (p, seed), own in keys.items()]
 
 
-def _sample(model: "Model", draws: Sequence[tuple[str, int, int]], max_new_tokens: int, block: int) -> Batch:
-    prompts = list(dict.fromkeys(prompt for prompt, _, _ in draws))
-    ids = dict(zip(prompts, model.chat.prompts(prompts), strict=True))
+def _sample(
+    model: "Model", draws: Sequence[tuple[str, int, int]], ids: dict[str, list[int]], max_new_tokens: int, block: int
+) -> Batch:
     requests = [Request(ids[prompt], random_stream(seed, prompt, sample)) for prompt, seed, sample in draws]
     replies = model.generate(requests, max_new_tokens, TEMPERATURE, TOP_P, block)
     nothing = np.zeros(model.hidden_size, np.float32)
@@ -69,7 +74,7 @@ def _sample(model: "Model", draws: Sequence[tuple[str, int, int]], max_new_token
     return records, {"pooled": np.stack([nothing if reply.pooled is None else reply.pooled for reply in replies])}
 
 
-def _cloud(prompt: str, seed: int, records: list[dict], pooled: np.ndarray) -> Cloud:
+def _cloud(prompt: str, seed: int, ids: list[int], records: list[dict], pooled: np.ndarray) -> Cloud:
     kept = [sample for sample, record in enumerate(records) if record["text"].strip()]
     texts, token_ids, truncated = ([records[i][name] for i in kept] for name in ("text", "token_ids", "truncated"))
-    return Cloud(prompt, seed, texts, token_ids, truncated, pooled[kept], len(records) - len(kept))
+    return Cloud(prompt, seed, texts, token_ids, truncated, pooled[kept], len(records) - len(kept), ids)

@@ -13,7 +13,7 @@ from stylescope.axes.records import Poles
 from stylescope.axes.sheets import write_sheets
 from stylescope.axes.summary import NamedAxis, summarise
 from stylescope.errors import StylescopeError
-from stylescope.inputs import Source, read_tasks
+from stylescope.inputs import Source, Task, read_tasks
 from stylescope.inputs.files import names_a_file
 from stylescope.naming import Label, name_difference
 from stylescope.results import Result, save_result
@@ -44,16 +44,17 @@ def find_axes(
 ) -> Result:
     """Find the top `count` axes of each prompt, and save them in the run folder `out`. Draws nothing.
 
-    `prompts` is one prompt as a string, a list of them, or the name of a file. With `seeds` above 1, each further
+    `prompts` is one prompt as a string, a list of prompts or chats, or a file. With `seeds` above 1, each further
     seed repeats the whole method, which gives the rediscovery rate; the first seed's axes are the ones reported.
     """
-    texts = read_prompts(prompts)
-    check_request(texts, samples, count, strength, max_new_tokens, seed, seeds)
-    model.check_fits(model.chat.prompts(texts), max_new_tokens)
+    tasks = read_prompts(prompts)
+    texts = [task.transcript for task in tasks]
+    check_request(tasks, samples, count, strength, max_new_tokens, seed, seeds)
+    model.check_fits(model.chat.prompts([task.prompt() for task in tasks]), max_new_tokens)
     judge = judge or model
     with start_run(model, out, samples, count, block, strength, max_new_tokens, seed, judge) as run:
         _keep_earlier_results(run, texts, seeds)
-        found, problems = cloud_axes(run, model, texts, range(seed, seed + seeds))
+        found, problems = cloud_axes(run, model, tasks, range(seed, seed + seeds))
         poles = saved_poles(run, model, [axis for axes in found for axis in axes])
         poles_by_cloud = [poles[start : start + count] for start in range(0, len(poles), count)]
         if judge is not model:
@@ -72,17 +73,17 @@ def find_axes(
         return result
 
 
-def read_prompts(prompts: Source) -> list[str]:
+def read_prompts(prompts: Source) -> list[Task]:
     if isinstance(prompts, str) and not names_a_file(prompts):
-        return [prompts]
-    return list(dict.fromkeys(task.text for task in read_tasks(prompts)))
+        return [Task("task_1", prompts)]
+    return list({task.transcript: task for task in read_tasks(prompts)}.values())
 
 
 def check_request(
-    prompts: Sequence[str], samples: int, count: int, strength: float, max_new_tokens: int, seed: int, seeds: int
+    prompts: Sequence[Task], samples: int, count: int, strength: float, max_new_tokens: int, seed: int, seeds: int
 ) -> None:
     """Everything that can be refused without a model."""
-    check_sampling(prompts, samples, max_new_tokens, seed)
+    check_sampling([task.text for task in prompts], samples, max_new_tokens, seed)
     if not 1 <= count <= MAX_AXES:
         raise StylescopeError(f"the count of axes is {count}; ask for 1 to {MAX_AXES}")
     if count >= samples:
@@ -126,7 +127,7 @@ def start_run(
 
 
 def cloud_axes(
-    run: RunFolder, model: "Model", prompts: Sequence[str], seeds: Sequence[int]
+    run: RunFolder, model: "Model", prompts: Sequence[Task], seeds: Sequence[int]
 ) -> tuple[list[list[CloudAxis]], list[dict[str, Any]]]:
     """Each cloud's axes, and why some clouds have none. One closed question does not stop a run of many prompts."""
     found, problems = [], []

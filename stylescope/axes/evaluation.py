@@ -12,7 +12,7 @@ from scipy.stats import wilcoxon
 
 from stylescope.axes.records import ENTANGLED
 from stylescope.axes.rediscovery import describe, rediscovery
-from stylescope.axes.sheets import read_ratings, read_wishes, sheet_files
+from stylescope.axes.sheets import RATINGS, WISHES, find_sheets, ratings_by_pole, read_sheets, wish_lists
 from stylescope.errors import StylescopeError, require_extra
 from stylescope.records import Interval
 from stylescope.results import Result, Table, load_result, save_result
@@ -40,14 +40,23 @@ def evaluate(
     """Score an axes run, and save the result in its `evaluation/`. With no files given, its `sheets/` are read."""
     path = RunFolder.open(folder, "axes").path
     run = load_result(path)
-    wished = read_wishes(wishes or sheet_files(path, "wishes"), run.summary)
-    rated = read_ratings(ratings or sheet_files(path, "ratings"), run.summary)
-    for given, answers, column in ((wishes, wished, "sliders"), (ratings, rated, "rating")):
-        if given and not answers:
-            raise StylescopeError(f"{given[0]} has no answers; fill in its column {column!r}")
+    found, others = find_sheets(path)
+    sheets = {}
+    for given, answer in ((wishes, WISHES), (ratings, RATINGS)):
+        sheets[answer] = read_sheets(given or found[answer], answer)
+        if given and (blank := [sheet.file for sheet in sheets[answer] if not sheet.rows]):
+            raise StylescopeError(f"{blank[0]} has no answers; fill in its column {answer!r}, or leave it out")
+    wished, rated = wish_lists(sheets[WISHES], run.summary), ratings_by_pole(sheets[RATINGS], run.summary)
+    read = [
+        {"file": sheet.file.name, "holds": kind, "answers": len(sheet.rows)}
+        for kind, answer in (("wishes", WISHES), ("ratings", RATINGS))
+        for sheet in sheets[answer]
+    ]
+    unread = [] if wishes and ratings else others
     if not (wished or rated or run.summary["rediscovery"]):
         raise StylescopeError(
             f"there is nothing to evaluate yet; fill in the sheets in {path / 'sheets'}, or run axes with --seeds"
+            + "".join(f". {line}" for line in _sources([], unread))
         )
 
     axes = {entry["prompt"]: entry["axes"] for entry in run.summary["prompts"]}
@@ -69,7 +78,8 @@ def evaluate(
         for measures in [match_wishes(axes, wished, vectors, threshold)]
     ]
     counts = {"prompts_with_wishes": len(wished), "wish_lists": sum(map(len, wished.values()))}
-    summary = {"findings": _findings({**summary, **counts}), **summary, **counts}
+    summary = {"findings": _findings({**summary, **counts}), **summary, **counts, "sheets": read}
+    summary["findings"] += _sources(read, unread)
     return save_result(path / "evaluation", summary, {"threshold_sweep": sweep})
 
 
@@ -133,6 +143,14 @@ def _mode(ratings: Sequence[int]) -> int:
     """Of tied modes, the one nearest the median."""
     counts, median = Counter(ratings), np.median(ratings)
     return min(counts, key=lambda rating: (-counts[rating], abs(rating - median), rating))
+
+
+def _sources(read: Table, unread: list[str]) -> list[str]:
+    sheets = ", ".join(f"{sheet['file']} ({sheet['answers'] or 'no'} {sheet['holds']})" for sheet in read)
+    lines = [f"Sheets read: {sheets}."] if read else []
+    if unread:
+        lines.append(f"Not read, as they are no table with a column {WISHES!r} or {RATINGS!r}: {', '.join(unread)}.")
+    return lines
 
 
 def _findings(summary: dict[str, Any]) -> list[str]:

@@ -108,4 +108,4 @@ def _write(model: "Model", wanted: Sequence[_Wanted], redraws: int, block: int, 
 
 def _baseline(model: "Model", cloud: Cloud, block: int) -> Baseline:
     replies = cloud.token_ids[:BASELINE_REPLIES]
-    return Baseline.of(model, model.chat.prompts([cloud.prompt]) * len(replies), replies, block)
+    return Baseline.of(model, [cloud.prompt_ids] * len(replies), replies, block)

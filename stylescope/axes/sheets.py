@@ -6,7 +6,9 @@ ratings.csv   shows one pole text and one word a row, shuffled, with no axis, si
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,10 +17,11 @@ from typing import Any
 from stylescope.errors import StylescopeError
 from stylescope.inputs import Row, read_rows
 from stylescope.results import Result, Table, write_csv
-from stylescope.store import atomic, content_key
+from stylescope.store import content_key, write_bytes
 from stylescope.text.printable import printable
 
 MAX_ROWS, MAX_BYTES, MAX_WISHES = 100_000, 200_000_000, 50
+WISHES, RATINGS = "sliders", "rating"  # the column to fill in
 _WISH = "Which style sliders would you want for replies to this prompt? A word or two each, with commas between."
 _RATE = "How well does the word describe the text's style, from 1 (not at all) to 5 (very well)?"
 
@@ -26,48 +29,101 @@ _RATE = "How well does the word describe the text's style, from 1 (not at all) t
 def write_sheets(result: Result) -> None:
     assert result.folder
     wishes = [
-        {"item": item, "question": _WISH, "prompt": printable(prompt), "sliders": ""}
+        {"item": item, "question": _WISH, "prompt": printable(prompt), WISHES: ""}
         for item, prompt in _prompt_items(result.summary).items()
     ]
     ratings = [
-        {"item": item, "question": _RATE, "text": printable(pole["text"]), "word": pole["word"], "rating": ""}
+        {"item": item, "question": _RATE, "text": printable(pole["text"]), "word": pole["word"], RATINGS: ""}
         for item, pole in sorted(_pole_items(result.summary).items())  # ids are hashes, so this shuffles
     ]
     for name, rows in (("wishes", wishes), ("ratings", ratings)):
         _write_beside(result.folder / "sheets", name, rows)
 
 
-def sheet_files(folder: Path, name: str) -> list[Path]:
-    """The run's own sheets, and people's copies of them such as `wishes-b.csv`."""
-    return sorted((folder / "sheets").glob(f"{name}*.csv"))
+@dataclass(frozen=True)
+class Sheet:
+    file: Path
+    rows: list[Row]  # those with an answer
 
 
-def read_wishes(files: Sequence[Path], summary: dict[str, Any]) -> dict[str, list[list[str]]]:
-    """For each prompt, each person's list. A row is a list, except that rows with one `rater` are joined."""
+def read_sheets(files: Sequence[Path], answer: str) -> list[Sheet]:
+    """`answer` is the column that people fill in. A copy of a sheet is refused: it would count one person twice."""
+    sheets = [_read_sheet(file, answer) for file in files]
+    first_with: dict[str, Sheet] = {}
+    for sheet in sheets:
+        first = first_with.setdefault(content_key(sorted(_answer(row, answer) for row in sheet.rows)), sheet)
+        if sheet.rows and first is not sheet:
+            raise StylescopeError(
+                f"{sheet.file} has the very answers of {first.file}, so one person would count twice; "
+                "leave out the copy or, if two people agree, add a column 'rater' with each one's name"
+            )
+    return sheets
+
+
+def find_sheets(folder: Path) -> tuple[dict[str, list[Path]], list[str]]:
+    """The files in `sheets/` by the column to fill in that they have, and the names of those that are no sheet."""
+    found: dict[str, list[Path]] = {WISHES: [], RATINGS: []}
+    others = []
+    for file in sorted((folder / "sheets").rglob("[!.~]*")):  # Excel's lock files start with ~
+        answers = [answer for answer in found if file.is_file() and _is_sheet(file, answer)]
+        for answer in answers:
+            found[answer].append(file)
+        if file.is_file() and not answers:
+            others.append(file.name)
+    return found, others
+
+
+def wish_lists(sheets: Sequence[Sheet], summary: dict[str, Any]) -> dict[str, list[list[str]]]:
+    """For each prompt, each person's list. A row is a list, except that a sheet's rows with one `rater` are joined."""
     items = _prompt_items(summary)
     prompts = {prompt.strip(): prompt for prompt in items.values()}
     lists: dict[str, dict[Any, list[str]]] = defaultdict(dict)
-    for file, row in _filled_rows(files, "sliders", ["item", "prompt", "rater"]):
+    for file, row in ((sheet.file, row) for sheet in sheets for row in sheet.rows):
         if (prompt := items.get(row["item"]) or prompts.get(row["prompt"])) is None:
             raise StylescopeError(f"{row.place}: this run has no such item or prompt; use the run's own wishes sheet")
-        own = lists[prompt].setdefault((file, row["rater"] or row.place), [])
-        own += filter(None, (" ".join(wish.lower().split()) for wish in re.split("[,;\n、，]", row["sliders"])))
+        own = lists[prompt].setdefault((file, row["rater"].casefold() or row.place), [])
+        own += filter(None, (" ".join(wish.lower().split()) for wish in re.split("[,;\n、，]", row[WISHES])))
         if len(own) > MAX_WISHES:
             raise StylescopeError(f"{row.place}: over the limit of {MAX_WISHES} sliders a person; keep the main ones")
     people = {prompt: [list(dict.fromkeys(own)) for own in found.values() if own] for prompt, found in lists.items()}
     return {prompt: found for prompt, found in people.items() if found}
 
 
-def read_ratings(files: Sequence[Path], summary: dict[str, Any]) -> list[list[int]]:
-    """For each pole that was rated, its ratings."""
+def ratings_by_pole(sheets: Sequence[Sheet], summary: dict[str, Any]) -> list[list[int]]:
     items, ratings = _pole_items(summary), defaultdict(list)
-    for _, row in _filled_rows(files, "rating", ["item"]):
+    for row in (row for sheet in sheets for row in sheet.rows):
         if row["item"] not in items:
             raise StylescopeError(f"{row.place}: this run has no item {row['item']!r}; use the run's own ratings sheet")
-        if not re.fullmatch(r"[1-5]([.,]0+)?", row["rating"]):
-            raise StylescopeError(f"{row.place}: the rating is {row['rating'][:20]!r}; give a whole number from 1 to 5")
-        ratings[row["item"]].append(int(row["rating"][0]))
+        if (rating := _rating(row[RATINGS])) is None:
+            raise StylescopeError(f"{row.place}: the rating is {row[RATINGS][:20]!r}; give a whole number from 1 to 5")
+        ratings[row["item"]].append(rating)
     return list(ratings.values())
+
+
+def _read_sheet(file: Path, answer: str) -> Sheet:
+    limits: dict[str, Any] = {"max_rows": MAX_ROWS, "max_bytes": MAX_BYTES}
+    rows = read_rows(file, [answer], ["item", "prompt", "rater"], may_be_empty=[answer], option="", **limits)
+    return Sheet(file, [row for row in rows if row[answer]])
+
+
+def _is_sheet(file: Path, answer: str) -> bool:
+    """One that cannot be read, but is named like a sheet, is one: its fault must be told."""
+    try:
+        return all(row["item"] or row["prompt"] for row in _read_sheet(file, answer).rows[:1])
+    except StylescopeError:
+        return {WISHES: "wish", RATINGS: "rating"}[answer] in file.name.casefold()
+
+
+def _rating(cell: str) -> int | None:
+    with suppress(ValueError):
+        if (number := float(cell.replace(",", "."))) in range(1, 6):
+            return int(number)
+    return None
+
+
+def _answer(row: Row, answer: str) -> list[str]:
+    """What stays the same when a sheet is saved again in another form."""
+    return [row["item"] or row["prompt"], str(_rating(row[answer]) or row[answer].casefold()), row["rater"].casefold()]
 
 
 def _prompt_items(summary: dict[str, Any]) -> dict[str, str]:
@@ -96,13 +152,6 @@ def _write_beside(folder: Path, name: str, rows: Table) -> None:
     for number in count(1):
         path = folder / (f"{name}.csv" if number == 1 else f"{name}-{number}.csv")
         if not path.exists():
-            with atomic(path) as partial:
-                partial.write_bytes(sheet)
+            write_bytes(path, sheet)
         if path.read_bytes() == sheet:
             return
-
-
-def _filled_rows(files: Sequence[Path], answer: str, optional: list[str]) -> Iterator[tuple[Path, Row]]:
-    for file in dict.fromkeys(files):
-        rows = read_rows(file, [answer], optional, may_be_empty=[answer], max_rows=MAX_ROWS, max_bytes=MAX_BYTES)
-        yield from ((file, row) for row in rows if row[answer])

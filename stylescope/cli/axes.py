@@ -7,9 +7,10 @@ from stylescope.cli.output import finish
 from stylescope.errors import StylescopeError
 
 
-@click.command()
+@options.command()
 @click.argument("prompt", required=False)
-@click.option("--prompts", "prompts_file", type=options.FILE, help="A file of prompts, in place of PROMPT.")
+@click.option("--prompts", "paths", type=options.TEXTS, multiple=True, help="Prompts or chats, in place of PROMPT.")
+@options.column(help="The column of --prompts that holds them.")
 @click.option("--samples", default=30, help="Replies in a cloud.")
 @click.option("--count", "--axes", default=2, help="Axes to keep.")
 @click.option("--block", default=-2, help="Zero-based block to read and steer; negative counts from the end.")
@@ -22,7 +23,8 @@ from stylescope.errors import StylescopeError
 @options.out
 def axes(
     prompt: str | None,
-    prompts_file: Path | None,
+    paths: tuple[str, ...],
+    column: dict[str, str],
     samples: int,
     count: int,
     block: int,
@@ -42,9 +44,9 @@ def axes(
     """
     from stylescope.axes.discover import check_request, find_axes, read_prompts
 
-    if (prompt is None) == (prompts_file is None):
+    if (prompt is None) == (not paths):
         raise StylescopeError("give either a PROMPT or --prompts FILE")
-    prompts = read_prompts(prompts_file or prompt or "")
+    prompts = read_prompts(options.files_if_given(paths, column, "--prompts") or prompt or "")
     check_request(prompts, samples, count, strength, max_new_tokens, seed, seeds)
     writer = model.load()
     namer = model.load(judge) if judge and judge != model.name else None

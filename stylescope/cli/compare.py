@@ -6,10 +6,10 @@ from stylescope.cli import options
 from stylescope.cli.output import finish
 
 
-@click.command()
+@options.command()
 @click.argument("first", metavar="WORDING")
 @click.argument("second", metavar="[WORDING]", required=False)
-@click.option("--tasks", type=options.FILE, help="Tasks: text, and optionally id, category.  [default: built in]")
+@options.tasks
 @click.option("--limit", type=click.IntRange(1), help="Use this many tasks.  [default: 60 built in, or all of --tasks]")
 @click.option("--replies", type=click.IntRange(0), default=16, help="Generate replies on this many of them.")
 @options.max_new_tokens()
@@ -19,7 +19,8 @@ from stylescope.cli.output import finish
 def compare(
     first: str,
     second: str | None,
-    tasks: Path | None,
+    tasks: tuple[str, ...],
+    column: dict[str, str],
     limit: int | None,
     replies: int,
     max_new_tokens: int,
@@ -35,5 +36,5 @@ def compare(
     """
     from stylescope.prompts.compare import plan_compare, run_compare
 
-    design = plan_compare(first, second, tasks, limit, replies)
+    design = plan_compare(first, second, options.files_if_given(tasks, column, "--tasks"), limit, replies)
     finish(run_compare(model.load(), design, out, max_new_tokens), as_json)

@@ -1,4 +1,6 @@
+import os
 from collections.abc import Callable
+from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -6,7 +8,7 @@ import click
 
 from stylescope.cli import options
 from stylescope.cli.options import ModelChoice
-from stylescope.cli.output import finish, say
+from stylescope.cli.output import finish, say_findings
 from stylescope.corpus.settings import ARMS, LOSS_WEIGHTS, FitSettings, TrainSettings
 from stylescope.errors import require_extra
 
@@ -21,11 +23,13 @@ def _setting(settings: type, name: str, help: str, **details: Any) -> Callable:
 
 def _loss_weights(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> dict[str, float]:
     try:
-        return {name: float(weight) for name, weight in (pair.split("=") for pair in pairs)}
+        return {name: float(weight) for name, weight in options.assignments(pairs).items()}
     except ValueError:
         raise click.BadParameter("write NAME=WEIGHT, such as diversity=0") from None
 
 
+_paths = click.argument("paths", metavar="FILE...", type=options.TEXTS, nargs=-1, required=True)
+_column = options.column(help="The column that holds the traces, or question=NAME for another.")
 _fit_folder = click.argument("fitted", metavar="FIT_DIR", type=options.FOLDER)
 _fit_encoder = options.model(None, "The fit's encoder, if it has moved.")
 
@@ -43,8 +47,12 @@ def corpus() -> None:
     """
 
 
+corpus.command_class = options.Command
+
+
 @corpus.command()
-@click.argument("file", type=options.FILE)
+@_paths
+@_column
 @options.out
 @options.model(help="Names the styles, and is the encoder and the decoder unless those are given.")
 @_setting(FitSettings, "styles", "How many styles; chosen on held-out questions if not given.", type=int)
@@ -71,7 +79,8 @@ def corpus() -> None:
 )
 @options.seed
 def fit(
-    file: Path,
+    paths: tuple[str, ...],
+    column: dict[str, str],
     out: Path,
     model: ModelChoice,
     features_from: Path | None,
@@ -81,7 +90,7 @@ def fit(
 ) -> None:
     """Find the styles among several answers to each question.
 
-    FILE has the columns question and text.
+    FILE has the columns question and text, or holds chats.
 
     \b
     Example:
@@ -92,20 +101,21 @@ def fit(
     from stylescope.corpus.fitted import Corpus
     from stylescope.corpus.fitting import fit_styles
 
-    traces = Corpus.read(file, settings)
+    traces = Corpus.read(options.files(paths, column), settings)
     others = [model.load(name) if name else None for name in (encoder, decoder)]
     finish(fit_styles(model.load(), traces, out, settings, others[0], others[1], features_from))
 
 
 @corpus.command()
 @_fit_folder
-@click.argument("file", type=options.FILE)
+@_paths
+@options.column(help="The column that holds the traces.")
 @options.out
 @_fit_encoder
-def assign(fitted: Path, file: Path, out: Path, model: ModelChoice) -> None:
+def assign(fitted: Path, paths: tuple[str, ...], column: dict[str, str], out: Path, model: ModelChoice) -> None:
     """Label new traces, each by itself.
 
-    FILE has a text column, or one text a line.
+    FILE has a text column, chats or one text a line, or is a folder of documents.
 
     \b
     Example:
@@ -113,20 +123,24 @@ def assign(fitted: Path, file: Path, out: Path, model: ModelChoice) -> None:
     """
     from stylescope.corpus.assigning import assign_styles
 
-    result = assign_styles(_open_fit(fitted, model), file, out)
-    say("\n".join([*result.summary["findings"], f"\nLabels: {out / 'assigned.csv'}"]))
+    result = assign_styles(_open_fit(fitted, model), options.files(paths, column), out)
+    say_findings(result, f"\nLabels: {out / 'assigned.csv'}")
 
 
 @corpus.command()
 @_fit_folder
-@click.argument("file", type=options.FILE)
+@_paths
+@_column
 @options.out
 @_fit_encoder
 @options.seed
-def weights(fitted: Path, file: Path, out: Path, model: ModelChoice, seed: int) -> None:
+def weights(
+    fitted: Path, paths: tuple[str, ...], column: dict[str, str], out: Path, model: ModelChoice, seed: int
+) -> None:
     """Write a training set in which rare styles count for more.
 
-    FILE has the columns question and text. The folder serves both "corpus train" and mlx_lm.lora --data.
+    FILE has the columns question and text, or holds chats. The folder serves
+    both "corpus train" and mlx_lm.lora --data.
 
     \b
     Example:
@@ -134,12 +148,13 @@ def weights(fitted: Path, file: Path, out: Path, model: ModelChoice, seed: int) 
     """
     from stylescope.corpus.weighting import write_weights
 
-    result = write_weights(_open_fit(fitted, model), file, out, seed)
-    say("\n".join([*result.summary["findings"], f"\nTraining set: {out}"]))
+    result = write_weights(_open_fit(fitted, model), options.files(paths, column), out, seed)
+    say_findings(result, f"\nTraining set: {out}")
 
 
 @corpus.command()
-@click.argument("data", type=click.Path(exists=True, path_type=Path))
+@click.argument("paths", metavar="DATA...", type=options.TEXTS, nargs=-1, required=True)
+@_column
 @options.out
 @options.model()
 @_setting(TrainSettings, "arm", "Labels and weights, or one of the controls.", type=click.Choice(list(ARMS)))
@@ -151,7 +166,7 @@ def weights(fitted: Path, file: Path, out: Path, model: ModelChoice, seed: int) 
 @_setting(TrainSettings, "max-tokens", "Longer examples are counted and left out.")
 @_setting(TrainSettings, "reply-tokens", "Train on only the first N tokens of each reply.", type=int, metavar="N")
 @options.seed
-def train(data: Path, out: Path, model: ModelChoice, **chosen: Any) -> None:
+def train(paths: tuple[str, ...], column: dict[str, str], out: Path, model: ModelChoice, **chosen: Any) -> None:
     """Fine-tune a model that can be asked for each style.
 
     DATA is the folder that "corpus weights" wrote, or a file with the columns question, text, style and weight.
@@ -164,14 +179,14 @@ def train(data: Path, out: Path, model: ModelChoice, **chosen: Any) -> None:
     settings = TrainSettings(**chosen)
     from stylescope.corpus.finetuning import TrainingSet, finetune
 
-    traces = TrainingSet(data)
+    traces = TrainingSet(paths[0] if len(paths) == 1 and not column else options.files(paths, column))
     result = finetune(model.load(), traces, out, settings)
-    say("\n".join([*result.summary["findings"], f"\nModel: {out}"]))
+    say_findings(result, f"\nModel: {out}")
 
 
 @corpus.command("eval")
-@click.argument("file", type=options.FILE)
-@click.argument("arms", nargs=-1)
+@click.argument("paths", metavar="FILE... [ARM]...", nargs=-1, required=True)
+@options.column(help="Your name for a column: question=NAME or answer=NAME.")
 @options.out
 @options.model(None, "One more model to compare, such as the one before fine-tuning.")
 @click.option("--samples", type=int, help="Replies to a question from each arm; at least 16 if not given.")
@@ -180,10 +195,10 @@ def train(data: Path, out: Path, model: ModelChoice, **chosen: Any) -> None:
 @click.option("--temperature", type=click.FloatRange(0, 100), default=0.6, help="Sampling temperature.")
 @click.option("--top-p", type=click.FloatRange(0, 1, min_open=True), default=0.95, help="Nucleus size.")
 @options.seed
-def evaluate(file: Path, arms: tuple[str, ...], out: Path, model: ModelChoice, **chosen: Any) -> None:
+def evaluate(paths: tuple[str, ...], column: dict[str, str], out: Path, model: ModelChoice, **chosen: Any) -> None:
     """Compare fine-tuned arms: Pass@k, and whether styles come as asked.
 
-    FILE has the columns question (or problem) and answer. ARMS are folders that "corpus train" wrote.
+    FILE has the columns question (or problem) and answer. An ARM is a folder that "corpus train" wrote.
 
     \b
     Example:
@@ -192,7 +207,10 @@ def evaluate(file: Path, arms: tuple[str, ...], out: Path, model: ModelChoice, *
     require_extra("train", "math_verify")
     from stylescope.corpus import evaluation
 
-    questions = evaluation.read_questions(file)
+    # An arm is a folder or a name on the hub, so the files end where those begin.
+    files = [paths[0], *takewhile(os.path.isfile, paths[1:])]
+    arms = paths[len(files) :]
+    questions = evaluation.read_questions(options.files(files, column))
     models = [model.load(name) for name in (*arms, model.name) if name]
     finish(evaluation.evaluate(models, questions, out, **chosen))
 

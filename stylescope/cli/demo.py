@@ -6,7 +6,7 @@ from stylescope.cli import options
 from stylescope.cli.output import finish
 
 
-@click.command()
+@options.command()
 @click.option("--out", type=options.FOLDER, default="stylescope-demo", help="Run folder; the same command resumes it.")
 @options.model(default=options.DEMO_MODEL)
 def demo(out: Path, model: options.ModelChoice) -> None:

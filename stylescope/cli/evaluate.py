@@ -3,10 +3,10 @@ from pathlib import Path
 import click
 
 from stylescope.cli import options
-from stylescope.cli.output import say, say_json
+from stylescope.cli.output import say_findings
 
 
-@click.command()
+@options.command()
 @click.argument("folder", metavar="DIR", type=options.FOLDER)
 @click.option("--wishes", type=options.FILE, multiple=True, help="A filled-in wishes sheet; repeat for each person.")
 @click.option("--ratings", type=options.FILE, multiple=True, help="A filled-in ratings sheet; repeat for each person.")
@@ -14,7 +14,7 @@ from stylescope.cli.output import say, say_json
 def evaluate(folder: Path, wishes: tuple[Path, ...], ratings: tuple[Path, ...], as_json: bool) -> None:
     """Score an axes run against people's wishes and ratings.
 
-    With no files given, it reads the sheets in DIR/sheets.
+    With no files given, it reads every sheet in DIR/sheets, whatever its name.
 
     \b
     Example:
@@ -25,7 +25,4 @@ def evaluate(folder: Path, wishes: tuple[Path, ...], ratings: tuple[Path, ...], 
 
     result = evaluate(folder, wishes, ratings)
     draw_threshold_sweep(result)
-    if as_json:
-        say_json(result.summary)
-    else:
-        say("\n".join([*result.summary["findings"], f"\nSaved in {result.folder}"]))
+    say_findings(result, f"\nSaved in {result.folder}", as_json=as_json)

@@ -7,7 +7,7 @@ from stylescope.cli.output import say
 from stylescope.cli.steer import vector_options
 
 
-@click.command()
+@options.command()
 @click.argument("folder", metavar="DIR", type=options.FOLDER)
 @vector_options
 @click.option("--out", type=click.Path(dir_okay=False, path_type=Path), required=True, help="A .gguf or .safetensors.")
@@ -35,6 +35,6 @@ def export(
     vector = read_vector(folder, axis, style, of_prompt, block)
     check_export(vector, out, strength)
     if model.name or not vector.limits:
-        vector = vector.fitted_to(model.load(model.name or vector.run.settings["model"]))
+        vector = vector.fitted_to(model.load_for(vector.run))
     export_vector(vector, out, strength)
     say(f'Wrote {out}: "{vector.name}" at strength {strength:g}, for block {vector.block}.')

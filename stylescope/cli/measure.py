@@ -1,6 +1,5 @@
 import json
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import click
@@ -9,24 +8,24 @@ from stylescope.cli import options
 from stylescope.cli.output import say
 
 
-@click.command()
-@click.argument("file", type=options.FILE)
-@click.option("--column", default="text", help="The column that holds the texts.")
-@click.option("--whole", is_flag=True, help="Read the file as one text, as a .md file always is.")
+@options.command()
+@click.argument("paths", metavar="PATH...", type=options.TEXTS, nargs=-1, required=True)
+@options.column()
+@click.option("--whole", is_flag=True, help="Read each file as one text, as a .md file always is.")
 @options.as_json
-def measure(file: Path, column: str, whole: bool, as_json: bool) -> None:
+def measure(paths: tuple[str, ...], column: dict[str, str], whole: bool, as_json: bool) -> None:
     """Measure the readability of any texts, with no model.
 
-    FILE is a table of texts, a .txt file with one text a line, or a Markdown document. Prints a summary, or with
-    --json a list with the figures for each text.
+    A PATH is a table of texts or chats, a .txt file with one text a line, a Markdown document, a folder of documents,
+    or - for standard input. Prints a summary, or with --json a list with the figures for each text.
 
     \b
     Example:
       stylescope measure runs/sweep/generations.jsonl
     """
-    from stylescope.measuring import measure_file, summarise
+    from stylescope.measuring import measure_files, summarise
 
-    records = measure_file(file, column, whole)
+    records = measure_files(options.files(paths, column, whole))
     if as_json:
         _say_list(records)
         return

@@ -21,15 +21,20 @@ def say_json(value: Any) -> None:
     say(json.dumps(value, indent=2, allow_nan=False))
 
 
+def say_findings(result: "Result", *last_lines: str, as_json: bool = False) -> None:
+    if as_json:
+        say_json(result.summary)
+    else:
+        notes = [f"Note: {note}" for note in result.summary.get("notes", [])]
+        say("\n".join([*result.summary["findings"], *notes, *last_lines]))
+    if result.earlier:
+        say(f"The result that this folder held before is kept in {result.earlier}", err=as_json)
+
+
 def finish(result: "Result", as_json: bool = False) -> None:
     """Print the findings and, for a saved run, draw its report."""
     from stylescope.report import write_report
 
-    if as_json:
-        say_json(result.summary)
-    else:
-        say("\n".join(result.summary["findings"]))
-        for note in result.summary.get("notes", []):
-            say(f"Note: {note}")
+    say_findings(result, as_json=as_json)
     if result.folder and launch.is_main():
         say(f"\nReport: {write_report(result.folder)}", err=as_json)

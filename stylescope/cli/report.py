@@ -6,7 +6,7 @@ from stylescope.cli import options
 from stylescope.cli.output import say
 
 
-@click.command()
+@options.command()
 @click.argument("folder", metavar="DIR", type=options.FOLDER)
 def report(folder: Path) -> None:
     """Redraw a saved run's figures and page, with no model.

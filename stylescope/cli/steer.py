@@ -21,7 +21,7 @@ def vector_options(command: Callable) -> Callable:
     return command
 
 
-@click.command()
+@options.command()
 @click.argument("folder", metavar="DIR", type=options.FOLDER)
 @click.argument("prompt")
 @vector_options
@@ -45,10 +45,9 @@ def steer(
     Example:
       stylescope steer runs/dog --axis 1 --strength -0.6 "Ask my landlord to fix the tap."
     """
-    from stylescope.sliders.steer import steer
+    from stylescope.sliders.steer import steered_reply
     from stylescope.sliders.vectors import check_strength, read_vector
 
     check_strength(strength)
     vector = read_vector(folder, axis, style, of_prompt, block)
-    loaded = model.load(model.name or vector.run.settings["model"])
-    say(steer(loaded, folder, prompt, axis, style, strength, of_prompt, block, max_new_tokens, seed))
+    say(steered_reply(model.load_for(vector.run), vector, prompt, strength, max_new_tokens, seed))

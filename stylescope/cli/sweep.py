@@ -6,19 +6,25 @@ from stylescope.cli import options
 from stylescope.cli.output import finish
 
 
-@click.command()
+@options.command()
 @click.option(
-    "--styles", type=options.FILE, help="Wordings: text, and optionally id, cluster, opposite.  [default: built in]"
+    "--styles",
+    type=options.TEXTS,
+    multiple=True,
+    help="Wordings: text, and optionally id, cluster, opposite. Repeat for more files.  [default: built in]",
 )
-@click.option("--tasks", type=options.FILE, help="Tasks: text, and optionally id, category.  [default: built in]")
+@options.column("--style-column", "The column of --styles that holds the wordings, or cluster=NAME for another.")
+@options.tasks
 @click.option("--limit", type=click.IntRange(1), help="Use this many tasks, balanced over categories.  [default: all]")
 @click.option("--replies", type=click.IntRange(0), help="Generate replies on only this many of them.  [default: all]")
 @options.max_new_tokens()
 @options.out
 @options.model()
 def sweep(
-    styles: Path | None,
-    tasks: Path | None,
+    styles: tuple[str, ...],
+    style_column: dict[str, str],
+    tasks: tuple[str, ...],
+    column: dict[str, str],
     limit: int | None,
     replies: int | None,
     max_new_tokens: int,
@@ -36,7 +42,8 @@ def sweep(
     """
     from stylescope.prompts.design import plan_sweep
 
-    design = plan_sweep(styles, tasks, limit, replies)
+    wordings = options.files_if_given(styles, style_column, "--styles")
+    design = plan_sweep(wordings, options.files_if_given(tasks, column, "--tasks"), limit, replies)
 
     from stylescope.prompts.sweep import run_sweep
 

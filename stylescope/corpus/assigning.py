@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from stylescope import launch
 from stylescope.corpus.styles import CHUNK, CorpusStyles, likeliest_style
 from stylescope.corpus.traces import Traces, exclusions
 from stylescope.inputs import Source
@@ -19,17 +18,15 @@ def assign_styles(styles: CorpusStyles, source: Source, out: str | Path) -> Resu
     """Write `out/assigned.csv`: the row number, style and name of each `text`."""
     traces = Traces(source, [])
     with labelled_run(styles, traces, out, "corpus assign", {}) as (run, numbers, summary):
-        if launch.is_main():
-            rows = (
-                {**row, "style": style, "name": styles.names[style - 1]}
-                for row, style in zip(traces, numbers, strict=True)
-            )
-            write_csv(run.path / "assigned.csv", rows, ["row", "style", "name", "text"])
+        rows = (
+            {**row, "style": style, "name": styles.names[style - 1]} for row, style in zip(traces, numbers, strict=True)
+        )
+        files = {"assigned.csv": lambda path: write_csv(path, rows, ["row", "style", "name", "text"])}
         summary["findings"] += [
             f"Style {row['style']}, {row['name']}: {row['traces']:,} traces ({row['share']:.0%})."
             for row in summary["styles"]
         ]
-        return save_result(run.path, summary, {"styles": summary["styles"]})
+        return save_result(run.path, summary, {"styles": summary["styles"]}, files)
 
 
 @contextmanager

@@ -9,16 +9,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from stylescope import launch
 from stylescope.corpus.finetuning import TRAINED_QUESTIONS
 from stylescope.corpus.grading import is_correct, is_gradable
 from stylescope.corpus.scores import Graded, score_arms
 from stylescope.corpus.settings import ARMS
-from stylescope.corpus.styles import style_prefix
-from stylescope.corpus.traces import QUESTION_ALIASES, exclusions, question_id
+from stylescope.corpus.styles import prompt_for
+from stylescope.corpus.traces import exclusions, question_id
 from stylescope.engine.requests import Request
 from stylescope.errors import StylescopeError, require_extra
-from stylescope.inputs import Source, read_rows
+from stylescope.inputs import Row, Source, read_rows
 from stylescope.results import Result, load_result, save_result
 from stylescope.store import MANIFEST, Batch, Rows, RunFolder, content_key, read_json, write_lines
 from stylescope.text.surface import surface_features
@@ -27,6 +26,7 @@ if TYPE_CHECKING:
     from stylescope.engine.model import Model
 
 MOST_QUESTIONS, MOST_SAMPLES, MOST_REPLIES = 100_000, 4096, 5_000_000
+_LEAST = 1e-6  # top-p or temperature; float32 loses smaller ones
 
 
 @dataclass
@@ -45,14 +45,22 @@ class _Arm:
         styles = summary["profile"]["styles"] if ARMS[summary["arm"]][0] else []
         return cls(summary["arm"], model, styles, summary["profile"], set(read_json(model.folder / TRAINED_QUESTIONS)))
 
-    def prompts(self, question: str) -> list[list[int]]:
-        return self.model.chat.prompts([style_prefix(style, question) for style in self.styles] or [question])
+    def prompts(self, row: Row) -> list[list[int]]:
+        return self.model.chat.prompts([prompt_for(row, style) for style in self.styles] or [prompt_for(row)])
 
 
-def read_questions(source: Source) -> list[dict[str, str]]:
-    columns = ["question", "answer"]
-    options: dict[str, Any] = {"aliases": QUESTION_ALIASES, "may_be_empty": ["answer"], "max_rows": MOST_QUESTIONS}
-    return list(map(dict, read_rows(source, columns, name="the questions", max_bytes=10**9, **options)))
+def read_questions(source: Source) -> list[Row]:
+    rows = read_rows(
+        source,
+        ["question", "answer"],
+        question="question",
+        reply="answer",
+        may_be_empty=["answer"],
+        name="the questions",
+        max_rows=MOST_QUESTIONS,
+        max_bytes=10**9,
+    )
+    return list(rows)
 
 
 def evaluate(
@@ -74,22 +82,27 @@ def evaluate(
     arms = _named([_Arm.of(model) for model in models])
     if not arms or max_new_tokens < 1 or (limit is not None and limit < 1):
         raise StylescopeError("give at least one model, and a limit and max_new_tokens of 1 or more")
+    if not (_LEAST <= top_p <= 1 and (temperature == 0 or _LEAST <= temperature <= 100)):
+        raise StylescopeError(
+            f"top-p is {top_p} and the temperature {temperature}; give a top-p from {_LEAST:g} to 1, "
+            f"and a temperature of 0 or from {_LEAST:g} to 100"
+        )
     samples = _sample_budget(arms, samples)
     asked, excluded = _usable(read_questions(questions), arms, limit)
     if len(asked) * samples > MOST_REPLIES:
         raise StylescopeError(f"that is over the limit of {MOST_REPLIES:,} replies an arm; lower --limit or --samples")
     for arm in arms:
-        arm.model.check_fits([ids for row in asked for ids in arm.prompts(row["question"])], max_new_tokens)
+        arm.model.check_fits([ids for row in asked for ids in arm.prompts(row)], max_new_tokens)
     sampling = {"max_new_tokens": max_new_tokens, "temperature": temperature, "top_p": top_p}
     with RunFolder.start(out, "corpus eval", {**sampling, "seed": seed}) as run:
         replies = [_Replies(run, arm, asked, samples, sampling, seed) for arm in arms]
         summary, tables = score_arms([own.graded() for own in replies], seed)
-        if launch.is_main():
-            write_lines(run.path / "samples.jsonl", (line for own in replies for line in own.lines()))
+        lines = (line for own in replies for line in own.lines())
+        files = {"samples.jsonl": lambda path: write_lines(path, lines)}
         for entry, arm in zip(summary["arms"], arms, strict=True):
             entry |= arm.model.identity
         summary["findings"] += exclusions(excluded, "questions")
-        return save_result(run.path, {**summary, **sampling, "excluded": excluded}, tables)
+        return save_result(run.path, {**summary, **sampling, "excluded": excluded}, tables, files)
 
 
 def _named(arms: list[_Arm]) -> list[_Arm]:
@@ -111,11 +124,11 @@ def _sample_budget(arms: list[_Arm], samples: int | None) -> int:
     return rounded
 
 
-def _usable(rows: list[dict[str, str]], arms: list[_Arm], limit: int | None) -> tuple[list[Any], Counter[str]]:
-    usable: dict[int, dict[str, str]] = {}
+def _usable(rows: list[Row], arms: list[_Arm], limit: int | None) -> tuple[list[Any], Counter[str]]:
+    usable: dict[int, Row] = {}
     excluded: Counter[str] = Counter()
     for row in rows:
-        identifier = question_id(row["question"])
+        identifier = question_id(row)
         if len(usable) == limit:
             break
         if any(identifier in arm.trained_on for arm in arms):
@@ -142,15 +155,15 @@ class _Replies:
         prefixes = len(arm.styles) or 1
         self.shape = (len(asked), prefixes, samples // prefixes)
         identity = [arm.model.identity[name] for name in ("revision", "template", "backend", "dtype")]
-        stems = [content_key(identity, row["question"], row["answer"]) for row in asked]
+        stems = [content_key(identity, prompt_for(row), row["answer"]) for row in asked]
         self.keys = [f"{stems[question]}-{prefix}-{sample}" for question, prefix, sample in np.ndindex(self.shape)]
         row_of = dict(zip(stems, asked, strict=True))
 
         def sample(keys: list[str]) -> Batch:
             places = [key.split("-") for key in keys]
-            prompts = {stem: arm.prompts(row_of[stem]["question"]) for stem in {place[0] for place in places}}
+            prompts = {stem: arm.prompts(row_of[stem]) for stem in {place[0] for place in places}}
             requests = [
-                Request(prompts[stem][int(prefix)], (seed, question_id(row_of[stem]["question"]), int(prefix), int(n)))
+                Request(prompts[stem][int(prefix)], (seed, question_id(row_of[stem]), int(prefix), int(n)))
                 for stem, prefix, n in places
             ]
             replies = arm.model.generate(requests, **sampling)

@@ -12,11 +12,12 @@ import numpy as np
 
 from stylescope import launch
 from stylescope.corpus.settings import ARMS, MOST_STYLES, TrainSettings
-from stylescope.corpus.styles import CHUNK, style_prefix
-from stylescope.corpus.traces import Spool, Traces, chunks, exclusions
+from stylescope.corpus.styles import CHUNK, prompt_for
+from stylescope.corpus.traces import Traces, chunks, exclusions
 from stylescope.corpus.weighting import WEIGHTED
 from stylescope.errors import StylescopeError, require_extra
 from stylescope.inputs import Source
+from stylescope.inputs.spool import Spool
 from stylescope.results import Result, load_result, save_result
 from stylescope.store import RunFolder, checksum, read_json, write_json
 from stylescope.text.surface import surface_features
@@ -123,10 +124,7 @@ def tokenise(model: "Model", data: TrainingSet, settings: TrainSettings) -> tupl
     examples, excluded = Spool(), data.traces.excluded.copy()
     for chunk in chunks(range(len(data.traces)), CHUNK):
         rows = [data.traces[index] for index in chunk]
-        asked = [
-            style_prefix(styles[index], row["question"]) if label else row["question"]
-            for index, row in zip(chunk, rows, strict=True)
-        ]
+        asked = [prompt_for(row, styles[index] if label else None) for index, row in zip(chunk, rows, strict=True)]
         replies = model.chat.encode([row["text"] for row in rows])
         for index, prompt, reply in zip(chunk, model.chat.prompts(asked), replies, strict=True):
             reply = [*reply, model.chat.end_of_turn][: settings.reply_tokens]

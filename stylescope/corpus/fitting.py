@@ -76,10 +76,9 @@ def fit_styles(
             "revision": final.encoder.model.identity["revision"],
             "tokens": settings.encoder_tokens,
         }
-        if launch.is_main():
-            names = [style["name"] for style in summary["styles"]]
-            CorpusStyles(run.path, names, record["marks"], arrays, saved).save()
-        return save_result(run.path, summary, tables)
+        names = [style["name"] for style in summary["styles"]]
+        styles = CorpusStyles(run.path, names, record["marks"], arrays, saved)
+        return save_result(run.path, summary, tables, styles.files())
 
 
 class _Features:

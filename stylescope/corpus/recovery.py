@@ -15,6 +15,7 @@ from stylescope.corpus.features import unit
 from stylescope.corpus.fitted import Fitted
 from stylescope.corpus.settings import MOST_STYLES
 from stylescope.corpus.start import question_means
+from stylescope.inputs.banks import Spellings
 from stylescope.results import Table
 
 STYLE, BASELINE = "style vector z", "frozen features minus the question's mean"
@@ -30,7 +31,8 @@ def recover(fitted: Fitted, column: str, styles: np.ndarray) -> tuple[Any, dict[
         for sample in (corpus.training, corpus.held_out)
     ]
     held_out = labelled[1]
-    known, labels = (np.array([traces[index][column] for index in sample], str) for sample in labelled)
+    spellings = Spellings()
+    known, labels = (np.array([spellings.of(traces[index][column]) for index in sample], str) for sample in labelled)
     values = np.unique(labels)
     if not 2 <= len(values) <= MOST_STYLES or len(np.unique(known)) < 2:
         why = f"it has {len(values):,} values on the held-out questions, and needs 2 to {MOST_STYLES}"

@@ -3,8 +3,8 @@
 import numpy as np
 import torch
 
-from stylescope.corpus.traces import Spool
 from stylescope.corpus.training import Losses, Objective, batch_at, cross_entropies, padded
+from stylescope.inputs.spool import Spool
 
 
 class ReplyLoss(Objective):

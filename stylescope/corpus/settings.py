@@ -1,6 +1,5 @@
 """What a fit and a fine-tuning run can be asked to do. The defaults suit a laptop."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,6 +7,8 @@ from typing import Any
 from stylescope.errors import StylescopeError
 
 MOST_STYLES = 32
+_MOST_IN_A_STEP, _MOST_TOKENS, _MOST_WEIGHT = 4096, 10**7, 10**6
+_RANKS, _RATES, _SEEDS = (0, 1024), (1e-12, 1000), (0, 2**32 - 1)
 LOSS_WEIGHTS = {
     "content": 1.0,
     "orthogonality": 1.0,
@@ -43,14 +44,16 @@ class FitSettings:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        _check_least(self, steps=0, pairs=2, encoder_tokens=2, reconstruct_traces=1, reconstruct_tokens=1)
-        _check_least(self, learning_rate=1e-12, encoder_lora_rank=0, decoder_lora_rank=0, seed=0)
+        _check_range(self, steps=(0, 10**7), pairs=(2, _MOST_IN_A_STEP), reconstruct_traces=(1, _MOST_IN_A_STEP))
+        _check_range(self, encoder_tokens=(2, _MOST_TOKENS), reconstruct_tokens=(1, _MOST_TOKENS), seed=_SEEDS)
+        _check_range(self, learning_rate=_RATES, encoder_lora_rank=_RANKS, decoder_lora_rank=_RANKS)
         if self.styles is not None and not 2 <= self.styles <= MOST_STYLES:
             raise StylescopeError(f"styles is {self.styles}; ask for 2 to {MOST_STYLES}")
         for name, weight in self.losses.items():
-            if name not in LOSS_WEIGHTS or not 0 <= weight < math.inf:
+            if name not in LOSS_WEIGHTS or not 0 <= weight <= _MOST_WEIGHT:
                 raise StylescopeError(
-                    f"{name}={weight} is not a loss weight; give 0 or more to one of {', '.join(LOSS_WEIGHTS)}"
+                    f"{name}={weight} is not a loss weight; "
+                    f"give 0 to {_MOST_WEIGHT:,} to one of {', '.join(LOSS_WEIGHTS)}"
                 )
         if self.decoder_lora_rank and not self.loss_weights["reconstruction"]:
             raise StylescopeError("a decoder with LoRA learns only from reconstruction; give that loss a weight")
@@ -73,16 +76,16 @@ class TrainSettings:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        _check_least(self, epochs=1e-12, batch_size=1, micro_batch_size=1, lora_rank=0, max_tokens=2, seed=0)
-        if self.learning_rate is not None:
-            _check_least(self, learning_rate=1e-12)
-        if self.reply_tokens is not None:
-            _check_least(self, reply_tokens=1)
+        _check_range(self, epochs=(1e-12, 1000), batch_size=(1, 10**6), micro_batch_size=(1, 10**6), seed=_SEEDS)
+        _check_range(self, max_tokens=(2, _MOST_TOKENS), reply_tokens=(1, _MOST_TOKENS))
+        _check_range(self, learning_rate=_RATES, lora_rank=_RANKS)
         if self.arm not in ARMS:
             raise StylescopeError(f"there is no arm {self.arm!r}; choose one of {', '.join(ARMS)}")
 
 
-def _check_least(settings: Any, **least: float) -> None:
-    for name, bound in least.items():
-        if not bound <= (value := getattr(settings, name)) < math.inf:
-            raise StylescopeError(f"{name.replace('_', ' ')} is {value}; give a finite number, at least {bound:g}")
+def _check_range(settings: Any, **ranges: tuple[float, float]) -> None:
+    for name, (least, most) in ranges.items():
+        if (value := getattr(settings, name)) is not None and not least <= value <= most:
+            raise StylescopeError(
+                f"{name.replace('_', ' ')} is {value}; give a finite number from {least:g} to {most:,}"
+            )

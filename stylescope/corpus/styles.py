@@ -1,6 +1,6 @@
 """Fitted styles, which label any trace by itself. Only NumPy and the shared engine are needed."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +12,9 @@ import safetensors.numpy
 from stylescope.corpus.features import WIDTH, Encoder, counted_features, head, project, unit
 from stylescope.corpus.traces import chunks
 from stylescope.errors import StylescopeError
-from stylescope.store import RunFolder, atomic, read_json, write_json
+from stylescope.inputs.chats import Message, as_prompt
+from stylescope.results import Writers
+from stylescope.store import RunFolder, read_json, write_bytes, write_json
 
 if TYPE_CHECKING:
     from stylescope.engine.model import Model
@@ -25,6 +27,11 @@ MIXTURE_PARTS = ("weights", "means", "variances")
 def style_prefix(style: int, question: str) -> str:
     """The user turn that asks a fine-tuned model for a style."""
     return f"[style_{style}]\n{question}"
+
+
+def prompt_for(row: Mapping[str, Any], style: int | None = None) -> str | list[Message]:
+    """A row's `question` after its history, asking for `style` if one is given."""
+    return as_prompt(row.get("history", []), row["question"] if style is None else style_prefix(style, row["question"]))
 
 
 @dataclass
@@ -73,11 +80,14 @@ class CorpusStyles:
             )
         return Encoder(model, saved["tokens"], RunFolder.open(self.folder).rows("features"))
 
-    def save(self) -> None:
-        with atomic(self.folder / "styles.safetensors") as partial:
-            partial.write_bytes(safetensors.numpy.save({k: np.ascontiguousarray(v) for k, v in self.arrays.items()}))
+    def files(self) -> Writers:
+        """What a fit saves for `load_corpus_styles`."""
+        arrays = safetensors.numpy.save({name: np.ascontiguousarray(array) for name, array in self.arrays.items()})
         description = {"names": self.names, "marks": self.ngrams, "encoder": self.encoder_settings}
-        write_json(self.folder / "styles.json", description)
+        return {
+            "styles.safetensors": lambda path: write_bytes(path, arrays),
+            "styles.json": lambda path: write_json(path, description),
+        }
 
 
 def load_corpus_styles(

@@ -1,9 +1,5 @@
 """A corpus, read once and then served from a temporary file. Memory holds a few numbers for each trace, no text."""
 
-import hashlib
-import json
-import tempfile
-import weakref
 from array import array
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -14,40 +10,11 @@ import numpy as np
 
 from stylescope.errors import StylescopeError
 from stylescope.inputs import Source, read_rows
+from stylescope.inputs.chats import transcript
+from stylescope.inputs.spool import Spool
 from stylescope.store import content_key
 
 T = TypeVar("T")
-QUESTION_ALIASES = {"prompt": "question", "problem": "question"}
-
-
-class Spool:
-    """A list of JSON records that lives on disk."""
-
-    def __init__(self) -> None:
-        self._file = tempfile.TemporaryFile()  # noqa: SIM115
-        weakref.finalize(self, self._file.close)
-        self._ends = array("q", [0])
-        self._digest = hashlib.sha256()
-
-    def __len__(self) -> int:
-        return len(self._ends) - 1
-
-    def __getitem__(self, index: int) -> Any:
-        self._file.seek(self._ends[index])
-        return json.loads(self._file.read(self._ends[index + 1] - self._ends[index]))
-
-    def __iter__(self) -> Iterator[Any]:
-        return (self[index] for index in range(len(self)))
-
-    def append(self, record: Any) -> None:
-        data = json.dumps(record).encode()
-        self._file.seek(self._ends[-1])
-        self._ends.append(self._ends[-1] + self._file.write(data))
-        self._digest.update(data)
-
-    @property
-    def fingerprint(self) -> str:
-        return self._digest.hexdigest()[:24]
 
 
 class Traces(Spool):
@@ -63,18 +30,21 @@ class Traces(Spool):
             source,
             columns,
             optional,
-            aliases=QUESTION_ALIASES if "question" in required else None,
+            question="question" if "question" in required else None,
+            reply="text",
             may_be_empty=set(columns) - {"question"},
             name="the corpus",
         )
         for number, row in enumerate(rows, 1):
             if row["text"]:
                 self.append({**row, "row": number})
-                questions.append(numbers.setdefault(question_id(row.get("question", "")), len(numbers)))
+                questions.append(numbers.setdefault(question_id(row), len(numbers)))
             else:
                 self.excluded["empty"] += 1
         if not len(self):
-            raise StylescopeError("every trace in the corpus is empty; check its text column")
+            raise StylescopeError(
+                "every trace in the corpus is empty; check its text column, or give chats that hold replies"
+            )
         self.questions = np.array(questions)  # [traces], numbered from 0 by first appearance
         self.question_ids = np.array(list(numbers))  # [questions]
 
@@ -82,9 +52,10 @@ class Traces(Spool):
         return [self[index]["text"] for index in indices]
 
 
-def question_id(question: str) -> int:
-    """52 bits, which any JSON reader keeps exactly."""
-    return int(content_key(" ".join(question.split()))[:13], 16)
+def question_id(row: Mapping[str, Any]) -> int:
+    """52 bits, which any JSON reader keeps exactly. Under another system prompt, a question is still the same one."""
+    history = [turn for turn in row.get("history", []) if turn["role"] != "system"]
+    return int(content_key(" ".join(transcript(history, row.get("question", "")).split()))[:13], 16)
 
 
 def exclusions(excluded: Mapping[str, int], unit: str = "traces") -> list[str]:

@@ -1,14 +1,15 @@
 """`corpus weights`: a training set in which each style that a question has counts about equally."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from stylescope import launch
 from stylescope.corpus.assigning import labelled_run
 from stylescope.corpus.styles import CorpusStyles, style_prefix
 from stylescope.corpus.traces import Traces
 from stylescope.inputs import Source
+from stylescope.inputs.chats import message
 from stylescope.results import Result, save_result
 from stylescope.store import write_lines
 
@@ -23,18 +24,19 @@ def write_weights(styles: CorpusStyles, source: Source, out: str | Path, seed: i
         weights = importance_weights(traces.questions, numbers, len(styles.names))
         drawn = resample(weights, seed)
 
-        def weighted(index: int) -> dict[str, object]:
+        def weighted(index: int) -> dict[str, Any]:
             row, style = traces[index], int(numbers[index])
             return {**row, "style": style, "weight": weights[index], "prefixed": style_prefix(style, row["question"])}
 
-        def chat(index: int) -> dict[str, object]:
+        def chat(index: int) -> dict[str, Any]:
             row = weighted(index)
-            turns = (("user", row["prefixed"]), ("assistant", row["text"]))
-            return {"messages": [{"role": role, "content": content} for role, content in turns]}
+            turns = [message("user", row["prefixed"]), message("assistant", row["text"])]
+            return {"messages": row.get("history", []) + turns}
 
-        if launch.is_main():
-            write_lines(run.path / WEIGHTED, map(weighted, range(len(traces))))
-            write_lines(run.path / RESAMPLED, map(chat, drawn))
+        files = {
+            WEIGHTED: lambda path: write_lines(path, map(weighted, range(len(traces)))),
+            RESAMPLED: lambda path: write_lines(path, map(chat, drawn)),
+        }
         for row in summary["styles"]:
             row["weighted_share"] = weights[numbers == row["style"]].sum() / len(weights)
             summary["findings"].append(
@@ -46,7 +48,7 @@ def write_weights(styles: CorpusStyles, source: Source, out: str | Path, seed: i
             f"Weights run from {weights.min():.2f} to {weights.max():.2f}, and are worth "
             f"{summary['effective_traces']:,.0f} equally weighted traces."
         )
-        return save_result(run.path, summary, {"styles": summary["styles"]})
+        return save_result(run.path, summary, {"styles": summary["styles"]}, files)
 
 
 def importance_weights(questions: np.ndarray, styles: np.ndarray, count: int) -> np.ndarray:

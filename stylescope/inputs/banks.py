@@ -1,13 +1,15 @@
 """Styles and tasks, from the user or from the built-in banks, with every id and label filled in and checked."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 from pathlib import Path
 
 from stylescope.errors import StylescopeError
+from stylescope.inputs.chats import Message, as_prompt, transcript
 from stylescope.inputs.rows import Row, Source, read_rows
 
 MAX_STYLES = 1_000
@@ -34,6 +36,22 @@ class Task:
     id: str
     text: str
     category: str = NO_CATEGORY
+    history: list[Message] = field(default_factory=list, hash=False)  # the turns before `text`, which is the user's
+
+    def prompt(self, wording: str = "") -> str | list[Message]:
+        return as_prompt(self.history, f"{wording}\n\n{self.text}" if wording else self.text)
+
+    @property
+    def transcript(self) -> str:
+        return transcript(self.history, self.text)
+
+
+class Spellings(dict[str, str]):
+    """Labels that differ only in case, spacing or a final stop are one, under their first spelling."""
+
+    def of(self, label: str) -> str:
+        label = " ".join(label.split())
+        return self.setdefault(_folded(label), label)
 
 
 def read_styles(source: Source | None = None) -> list[Style]:
@@ -44,6 +62,7 @@ def read_styles(source: Source | None = None) -> list[Style]:
         ["id", "cluster", "opposite"],
         may_be_empty=["text"],
         name="styles",
+        option="--style-column",
         max_rows=MAX_STYLES,
         max_bytes=MAX_BANK_BYTES,
     )
@@ -58,8 +77,8 @@ def read_styles(source: Source | None = None) -> list[Style]:
         suggestions.append(f"{row['cluster']}_{in_cluster[row['cluster']]}" if row["cluster"] else _slug(row["text"]))
     _fill_ids(wordings, suggestions, avoid=[NONE, *clusters.values()])
     for row in wordings:
-        row["cluster"] = row["cluster"] or clusters.setdefault(row["id"].casefold(), row["id"])
-    present = {row["cluster"].casefold(): row["cluster"] for row in wordings}
+        row["cluster"] = row["cluster"] or clusters.of(row["id"])
+    present = {_folded(row["cluster"]): row["cluster"] for row in wordings}
     return [Style(row["id"], row["text"], row["cluster"], _opposite(row, present)) for row in wordings]
 
 
@@ -70,7 +89,7 @@ def read_tasks(source: Source | None = None) -> list[Task]:
             DATA / "tasks.csv" if source is None else source,
             ["text"],
             ["id", "category"],
-            aliases={"prompt": "text"},
+            question="text",
             name="tasks",
             max_rows=MAX_TASKS,
             max_bytes=MAX_BANK_BYTES,
@@ -78,7 +97,7 @@ def read_tasks(source: Source | None = None) -> list[Task]:
     )
     _unify(rows, "category")
     _fill_ids(rows, [f"task_{number}" for number in range(1, len(rows) + 1)])
-    return [Task(row["id"], row["text"], row["category"] or NO_CATEGORY) for row in rows]
+    return [Task(row["id"], row["text"], row["category"] or NO_CATEGORY, row.get("history", [])) for row in rows]
 
 
 def builtin_placebos() -> list[Style]:
@@ -99,7 +118,7 @@ def balanced(tasks: Sequence[Task], limit: int | None) -> list[Task]:
 
 
 def _is_none_condition(row: Row) -> bool:
-    named_none = NONE in (row["id"].casefold(), row["cluster"].casefold())
+    named_none = NONE in (row["id"].casefold(), _folded(row["cluster"]))
     if named_none and row["text"]:
         raise StylescopeError(f"{row.place}: {NONE!r} names the condition with no style prompt; use another name")
     if not named_none and not row["text"]:
@@ -113,12 +132,14 @@ def _label(row: Row, column: str) -> str:
     return " ".join(row[column].split())
 
 
-def _unify(rows: list[Row], column: str, known: Iterable[str] = ()) -> dict[str, str]:
-    """Give labels that differ only in case their first spelling. Reranked the spellings by their folded form."""
-    spellings = {label: label for label in known}
+def _folded(label: str) -> str:
+    return unicodedata.normalize("NFKC", label[:MAX_LABEL]).casefold().removesuffix(".") or label
+
+
+def _unify(rows: list[Row], column: str, known: Iterable[str] = ()) -> Spellings:
+    spellings = Spellings({label: label for label in known})
     for row in rows:
-        label = _label(row, column)
-        row[column] = spellings.setdefault(label.casefold(), label)
+        row[column] = spellings.of(_label(row, column))
     return spellings
 
 
@@ -131,7 +152,7 @@ def _fill_ids(rows: list[Row], suggestions: list[str], avoid: Iterable[str] = ()
     for row in rows:
         row["id"] = _label(row, "id")
         if row["id"] in places:
-            first = places[row["id"]].rpartition(", ")[2]
+            first = places[row["id"]].removeprefix(row.place.rpartition(", ")[0] + ", ")
             raise StylescopeError(f"{row.place}: the id {row['id']!r} is already used in {first}; make ids unique")
         if row["id"]:
             places[row["id"]] = row.place
@@ -146,7 +167,7 @@ def _fill_ids(rows: list[Row], suggestions: list[str], avoid: Iterable[str] = ()
 
 def _opposite(row: Row, clusters: dict[str, str]) -> str:
     """A cluster that was left out of the file is no opposite; one that looks misspelt is refused."""
-    wanted, own = _label(row, "opposite").casefold(), row["cluster"].casefold()
+    wanted, own = _folded(_label(row, "opposite")), _folded(row["cluster"])
     if wanted == own:
         raise StylescopeError(f"{row.place}: the cluster {row['cluster']!r} is its own opposite; name another")
     if wanted and wanted not in clusters and (near := get_close_matches(wanted, clusters.keys() - {own}, 1, 0.8)):

@@ -1,211 +1,156 @@
-"""File formats: CSV, TSV, JSON, JSON Lines and plain text, as a stream of records that know their place."""
+"""From paths to records: files of each format, folders of documents, gzip and standard input."""
 
-import csv
-import json
+import gzip
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+import sys
+import zlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
 from functools import partial
-from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from tempfile import TemporaryFile
+from typing import IO, Any, NamedTuple
 
 from stylescope.errors import StylescopeError
+from stylescope.inputs.binary import read_parquet, read_workbook
+from stylescope.inputs.columns import Columns
+from stylescope.inputs.decoding import MAX_LINE, SPREADSHEET, UNICODE, decoded, read_whole
+from stylescope.inputs.delimited import read_table
+from stylescope.inputs.headers import Record
+from stylescope.inputs.json_files import read_json, read_json_lines
+from stylescope.text.markdown import without_front_matter
 
-MAX_CELL = 1_000_000  # characters
-MAX_LINE = 4 * MAX_CELL
-MAX_WHOLE = 100_000_000  # characters of a file that has to be parsed in one piece
-MAX_JSON_VALUES = 5_000_000
-MAX_TITLE_LINES = 50
-NAMES_SHOWN = 8  # in the message about a missing column
+STANDARD_INPUT = "-"
+_MARKDOWN = (".md", ".markdown")
+_BINARY_READERS = {".xlsx": read_workbook, ".xlsm": read_workbook, ".parquet": read_parquet}
+_TEXT_READERS: dict[str, tuple[Callable[[IO[str], str, Columns], Iterator[Record]], tuple[str, ...]]] = {
+    **dict.fromkeys((".csv", ".tsv", ".tab"), (read_table, SPREADSHEET)),
+    ".txt": (partial(read_table, may_be_lines=True), SPREADSHEET),
+    ".json": (read_json, UNICODE),
+    **dict.fromkeys((".jsonl", ".ndjson"), (read_json_lines, UNICODE)),
+}
+_SUFFIXES = (*_MARKDOWN, *_BINARY_READERS, *_TEXT_READERS)
+# How a file with no suffix shows its format. Any other is read as .txt.
+_STARTS = {".xlsx": rb"PK\x03\x04", ".parquet": rb"PAR1", ".jsonl": rb'(\xef\xbb\xbf)?\s*(\{\s*"|\[\s*[{\["])'}
 
-_LONGEST_HEADER = 100_000
-_DELIMITERS = (",", ";", "\t", "|")
-_NO_DELIMITER = "\0"  # `read_lines` lets none through
-_NOT_SPACE = re.compile(r"\S")
+PathName = str | os.PathLike[str]
 
 
-class Cells(list[tuple[str, Any]]):
-    """A record's (column, value) pairs. Unlike a dict, it still shows a column that is there twice."""
+@dataclass(frozen=True)
+class Files:
+    """Files or folders to read as one table, in order; "-" is standard input.
+
+    `columns` gives your own names for columns, such as {"text": "reply"}. With `whole`, each file is one text.
+    """
+
+    paths: PathName | Sequence[PathName]
+    columns: Mapping[str, str] = field(default_factory=dict)
+    whole: bool = False
+
+    @property
+    def names(self) -> list[str]:
+        return [os.fspath(path) for path in ([self.paths] if isinstance(self.paths, str | os.PathLike) else self.paths)]
+
+    def __str__(self) -> str:
+        return ", ".join(map(_shown, self.names[:3])) + ", ..." * (len(self.names) > 3)
 
 
-# Where it is ("row 4"), and its Cells or, in a list of texts, the text; "" for a blank row.
-Record = tuple[str, Any]
-# How many of the wanted columns a row of names has.
-HeaderScore = Callable[[Sequence[str]], int]
+class Document(NamedTuple):
+    id: str  # its path, from the folder that all the documents share
+    text: str
 
 
 def names_a_file(text: str) -> bool:
     """Whether a text that could be a prompt is meant as a file. One word is, even if no such file exists."""
-    has_suffix = text.lower().endswith(tuple(_READERS))
-    return has_suffix and (len(text.split()) == 1 or os.path.isfile(text))  # noqa: PTH113 (Path raises on long names)
+    return _suffix(text) in _SUFFIXES and (len(text.split()) == 1 or os.path.isfile(text))  # noqa: PTH113 (see _listed)
 
 
-def read_records(path: Path, score: HeaderScore) -> Iterator[Record]:
-    if reader := _READERS.get(path.suffix.lower()):
-        return reader(path, score)
-    raise StylescopeError(
-        f"{path} is not a kind of file that stylescope reads; save it as .csv, .tsv, .json(l) or .txt"
-    )
+def read_files(files: Files, columns: Columns, max_bytes: int) -> Iterator[tuple[str, Any]]:
+    """Each record, with its place: "tasks.csv, row 4"."""
+    listed = [(path, whole or files.whole) for name in files.names for path, whole in _listed(name)]
+    seen: set[Path] = set()
+    for path, _ in listed:
+        if path.resolve() in seen:
+            raise StylescopeError(f"{path} is given twice, so its texts would count twice; give it once")
+        seen.add(path.resolve())
+    folders = [os.path.abspath(path if path.is_dir() else path.parent) for path in map(_path, files.names)]  # noqa: PTH100
+    for path, whole in listed:
+        name = _shown(str(path))
+        try:
+            with _opened(path, name, max_bytes) as file:
+                if whole or _suffix(name) in _MARKDOWN:
+                    with decoded(file, SPREADSHEET) as document:
+                        text = without_front_matter(read_whole(document, name, MAX_LINE, "split it"))
+                    yield name, Document(Path(os.path.relpath(path, os.path.commonpath(folders))).as_posix(), text)
+                else:
+                    yield from ((f"{name}, {where}", record) for where, record in _records(file, name, columns))
+        except (EOFError, gzip.BadGzipFile, zlib.error, UnicodeError):
+            raise StylescopeError(f"{name} is cut short or damaged; save or download it again") from None
 
 
-def read_lines(path: Path) -> Iterator[str]:
-    with path.open(encoding="utf-8-sig", errors="surrogateescape") as file:
-        for number, line in enumerate(iter(lambda: file.readline(MAX_LINE + 1), ""), 1):
-            _check_encoding(line, path, number)
-            if len(line) > MAX_LINE:
-                raise StylescopeError(f"{path}, line {number}: over the limit of {MAX_LINE:,} characters; split it")
-            yield line
+def _shown(name: str) -> str:
+    return "standard input" if name == STANDARD_INPUT else name
 
 
-def read_whole(path: Path, limit: int = MAX_WHOLE, cure: str = "split it") -> str:
-    with path.open(encoding="utf-8-sig", errors="surrogateescape") as file:
-        text = file.read(limit + 1)
-    _check_encoding(text, path, 1)
-    if len(text) > limit:
-        raise StylescopeError(f"{path} is over the limit of {limit:,} characters; {cure}")
-    return text
+def _path(name: str) -> Path:
+    return Path(os.path.expanduser(name))  # noqa: PTH111 - Path.expanduser raises for a user who does not exist
 
 
-def undecoded_at(text: str) -> int:
-    """The position of the first lone surrogate, which is what an undecodable byte becomes; -1 if there is none."""
-    try:
-        text.encode()
-    except UnicodeEncodeError as error:
-        return error.start
-    return -1
+def _suffix(name: str) -> str:
+    return Path(name.lower().removesuffix(".gz")).suffix
 
 
-def _check_encoding(text: str, path: Path, first_line: int) -> None:
-    # UTF-16 with no byte-order mark is valid UTF-8 full of NULs.
-    if (position := max(undecoded_at(text), text.find("\0"))) >= 0:
-        line = first_line + text.count("\n", 0, position)
-        cause = "holds a NUL byte, as UTF-16 and binary files do" if text[position] == "\0" else "not UTF-8 text"
-        raise StylescopeError(f"{path}, line {line}: {cause}; save it as UTF-8 (in Excel, 'CSV UTF-8')")
+def _listed(name: str) -> list[tuple[Path, bool]]:
+    """The files that a name stands for, and whether each is one text."""
+    path = _path(name)
+    # Path.exists raises when a long text is given in place of a name.
+    if name != STANDARD_INPUT and not (name and os.path.exists(path)):  # noqa: PTH110
+        raise StylescopeError(f"{name[:200]} is not a file; check the path (or pass a list of texts)")
+    if not path.is_dir():
+        return [(path, False)]
+    found = []
+    for folder, subfolders, names in os.walk(path):
+        subfolders[:] = [each for each in subfolders if not each.startswith(".")]
+        found += [Path(folder, each) for each in names if each[0] != "." and _suffix(each) in (".txt", *_MARKDOWN)]
+    if not found:
+        raise StylescopeError(f"the folder {name} holds no .md or .txt file; to read tables, name the files themselves")
+    return [(document, True) for document in sorted(found)]
 
 
-def _table(path: Path, score: HeaderScore, plain_text: bool) -> Iterator[Record]:
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
-    lines = read_lines(path)
-    head = list(islice(lines, MAX_TITLE_LINES + 1))
-    candidates = [
-        (next(csv.reader([line[:_LONGEST_HEADER]], delimiter=delimiter, skipinitialspace=True)), index, delimiter)
-        for index, line in enumerate(head)
-        for delimiter in _DELIMITERS
-    ]
-    if not any(line.strip() for line in head) and not plain_text:
-        return
-    names, index, delimiter = max(candidates, key=lambda candidate: score(candidate[0]), default=([], 0, ""))
-    # Spreadsheets export tab-separated tables as .txt, so a real header is honoured there too.
-    if plain_text and score(names) < (1 if delimiter == "\t" else 2):
-        yield from ((f"line {number}", line) for number, line in enumerate(chain(head, lines), 1))
-    elif score(names):
-        body = chain(head[index + 1 :], lines)
-        yield from _table_body(path, body, names, delimiter if len(names) > 1 else _NO_DELIMITER, index + 2, score)
+@contextmanager
+def _opened(path: Path, name: str, max_bytes: int) -> Iterator[IO[bytes]]:
+    """Unpacked, and able to go back to its start: a pipe is copied to a temporary file first."""
+    with ExitStack() as held:
+        file: Any = sys.stdin.buffer if str(path) == STANDARD_INPUT else held.enter_context(path.open("rb"))
+        if str(path) == STANDARD_INPUT or not path.is_file():
+            pipe, file = file, held.enter_context(TemporaryFile())
+            while file.tell() <= max_bytes and (chunk := pipe.read(2**20)):
+                file.write(chunk)
+        if file.seek(0, os.SEEK_END) > max_bytes:
+            raise StylescopeError(f"{name} is over the limit of {max_bytes // 10**6:,} MB; split it")
+        file.seek(0)
+        if _start(file).startswith(b"\x1f\x8b"):
+            file = held.enter_context(gzip.open(file))
+        yield file
+
+
+def _start(file: IO[bytes]) -> bytes:
+    start = file.read(1000)
+    file.seek(0)
+    return start
+
+
+def _records(file: IO[bytes], name: str, columns: Columns) -> Iterator[Record]:
+    suffix = _suffix(name) or next((kind for kind, start in _STARTS.items() if re.match(start, _start(file))), ".txt")
+    if suffix in _BINARY_READERS:
+        yield from _BINARY_READERS[suffix](file, name, columns)
+    elif suffix in _TEXT_READERS:
+        read, encodings = _TEXT_READERS[suffix]
+        with decoded(file, encodings) as text:
+            yield from read(text, name, columns)
     else:
-        # The likeliest header, as a record, so that the caller names the column that it lacks.
-        names, index, _ = max(candidates[: 5 * len(_DELIMITERS)], key=lambda candidate: _name_count(candidate[0]))
-        yield f"row {index + 1}", Cells((name, name) for name in names)
-
-
-def _name_count(cells: Sequence[str]) -> int:
-    return sum(0 < len(cell.split()) <= 2 for cell in cells)
-
-
-def _table_body(
-    path: Path, lines: Iterator[str], names: list[str], delimiter: str, number: int, score: HeaderScore
-) -> Iterator[Record]:
-    # A spreadsheet can export thousands of empty columns, so each row carries only those that matter.
-    kept = [column for column, name in enumerate(names) if column < NAMES_SHOWN or score([name])]
-    row_lines: list[str] = []
-
-    def remembered() -> Iterator[str]:
-        for line in lines:
-            row_lines.append(line)
-            yield line
-
-    reader = csv.reader(remembered(), delimiter=delimiter, skipinitialspace=True, strict=True)
-    while True:
-        try:
-            cells = next(reader)
-        except StopIteration:
-            return
-        except csv.Error:
-            cells = _typed_cells(row_lines, delimiter, f"{path}, row {number}")
-        row_lines.clear()
-        if "".join(cells[len(names) :]).strip():
-            raise StylescopeError(
-                f"{path}, row {number}: {len(cells)} cells under a header of {len(names)}; "
-                f"put double quotes around a text that holds {delimiter!r}"
-            )
-        if not "".join(cells).strip() or (cells == names and len(names) > 1):  # joined files repeat their header
-            yield f"row {number}", ""
-        else:
-            yield (
-                f"row {number}",
-                Cells((names[column], cells[column] if column < len(cells) else "") for column in kept),
-            )
-        number += 1
-
-
-def _typed_cells(lines: list[str], delimiter: str, place: str) -> list[str]:
-    """A row that breaks CSV's rules for quotes, where it is still plain what was meant."""
-    unpadded = [re.sub(f'" +(?={re.escape(delimiter)}|$)', '"', line) for line in lines]
-    with suppress(csv.Error):  # only spaces after a closing quote
-        next(csv.reader(unpadded, delimiter=delimiter, skipinitialspace=True, strict=True))
-        return next(csv.reader(lines, delimiter=delimiter, skipinitialspace=True))
-    if len(lines) == 1 and delimiter in (_NO_DELIMITER, "\t"):  # bare quotes: "Hello," she said.
-        return lines[0].split(delimiter)
-    raise StylescopeError(f'{place}: a quoted cell is not closed properly; end it with ", and write "" for a " in it')
-
-
-# Numbers keep their spelling: an id of 1.10 is not 1.1.
-_JSON = json.JSONDecoder(object_pairs_hook=Cells, parse_int=str, parse_float=str, parse_constant=lambda name: None)
-
-
-def _json_values(text: str, path: Path, first_line: int) -> Iterator[Any]:
-    position = 0
-    while start := _NOT_SPACE.search(text, position):
-        try:
-            value, position = _JSON.raw_decode(text, start.start())
-        except json.JSONDecodeError as error:
-            raise StylescopeError(
-                f"{path}, line {first_line + error.lineno - 1}: not valid JSON at column {error.colno} "
-                f"({error.msg.removesuffix(' at')}); mend that line"
-            ) from None
-        except RecursionError:
-            raise StylescopeError(f"{path}, line {first_line}: nested too deeply; use flat records") from None
-        yield value
-
-
-def _json(path: Path, score: HeaderScore) -> Iterator[Record]:
-    cure = "save it as JSON Lines (.jsonl), which is read a line at a time"
-    text = read_whole(path, cure=cure)
-    if sum(map(text.count, ",[{\n")) > MAX_JSON_VALUES:
-        raise StylescopeError(f"{path} is over the limit of {MAX_JSON_VALUES:,} values; {cure}")
-    items = list(_json_values(text, path, 1))
-    if len(items) == 1 and isinstance(items[0], Cells):  # {"tasks": [...]}
-        lists = [value for _, value in items[0] if type(value) is list]
-        if len(lists) == 1 and not score([name for name, _ in items[0]]):
-            items = lists
-    if len(items) == 1 and type(items[0]) is list:
-        items = items[0]
-    yield from ((f"item {number}", item) for number, item in enumerate(items, 1))
-
-
-def _json_lines(path: Path, score: HeaderScore) -> Iterator[Record]:
-    for number, line in enumerate(read_lines(path), 1):
-        if number == 1 and (line.lstrip().startswith("[") or line.strip() == "{"):
-            yield from _json(path, score)
-            return
-        for value in list(_json_values(line.rstrip(), path, number)) or [""]:
-            yield f"line {number}", value
-
-
-_READERS: dict[str, Callable[[Path, HeaderScore], Iterator[Record]]] = {
-    **dict.fromkeys((".csv", ".tsv", ".tab"), partial(_table, plain_text=False)),
-    ".txt": partial(_table, plain_text=True),
-    ".json": _json,
-    **dict.fromkeys((".jsonl", ".ndjson"), _json_lines),
-}
+        raise StylescopeError(
+            f"{name} is not a kind of file that stylescope reads; save it as .csv, .xlsx, .jsonl, .txt or .md"
+        )

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from stylescope import launch
+from stylescope.grid import DESIGN
 from stylescope.inputs.banks import PLACEBO
 from stylescope.progress import progress_bar
 from stylescope.prompts import findings, geometry
@@ -18,7 +18,7 @@ from stylescope.prompts.saved import Captures
 from stylescope.prompts.text_effects import MEASURES
 from stylescope.prompts.verdicts import MIN_TASKS_FOR_VERDICT, thresholds
 from stylescope.records import Interval
-from stylescope.results import Result, Table, save_result
+from stylescope.results import Result, Table, Writers, save_result
 from stylescope.store import write_lines
 
 
@@ -89,8 +89,7 @@ def analyse_sweep(captures: Captures) -> Result:
         "pca": pca,
         "lens_block": sheet.lens_block,
     }
-    write_generations(captures, sheet)
-    return save_result(captures.run.path, summary, tables)
+    return save_run(captures, sheet, summary, tables)
 
 
 def describe_run(captures: Captures, sheet: DataSheet) -> dict[str, Any]:
@@ -106,14 +105,14 @@ def describe_run(captures: Captures, sheet: DataSheet) -> dict[str, Any]:
     }
 
 
-def write_generations(captures: Captures, sheet: DataSheet) -> None:
+def save_run(captures: Captures, sheet: DataSheet, summary: dict[str, Any], tables: dict[str, Sequence[Any]]) -> Result:
     styles, tasks = captures.design.styles, captures.design.tasks
     lines = (
         {"style": styles[style].id, "task": tasks[task].id, "task_text": tasks[task].text} | reply
         for (task, style), reply in sheet.text.replies.items()
     )
-    if launch.is_main():
-        write_lines(captures.run.path / "generations.jsonl", lines)
+    files: Writers = {DESIGN: captures.design.save, "generations.jsonl": lambda path: write_lines(path, lines)}
+    return save_result(captures.run.path, summary, tables, files)
 
 
 def _focus_cluster(sheet: DataSheet) -> str:

@@ -29,7 +29,7 @@ def captured(
     if max_new_tokens < 0:
         raise StylescopeError(f"max_new_tokens is {max_new_tokens}; ask for 0 (no replies) or more")
     # Every prompt is checked as it is queued; these fail the common cases before a folder is made.
-    longest = max(range(len(design.tasks)), key=lambda task: len(design.tasks[task].text))
+    longest = max(range(len(design.tasks)), key=lambda task: len(design.tasks[task].transcript))
     model.check_fits(
         model.chat.prompts([design.prompt(longest, style) for style in range(len(design.styles))]),
         max_new_tokens if longest in design.reply_tasks else 0,
@@ -40,8 +40,6 @@ def captured(
         run = held.enter_context(RunFolder.start(out, kind, {**model.identity, "max_new_tokens": max_new_tokens}))
         captures = Captures(run, design)
         _fill(model, captures)
-        if launch.is_main():
-            design.save(run.path)
         yield captures
 
 

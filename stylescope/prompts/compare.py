@@ -9,7 +9,7 @@ import numpy as np
 
 from stylescope.errors import StylescopeError
 from stylescope.inputs import Source, Style
-from stylescope.prompts.analysis import describe_run, write_generations
+from stylescope.prompts.analysis import describe_run, save_run
 from stylescope.prompts.capture import captured
 from stylescope.prompts.datasheet import DataSheet
 from stylescope.prompts.design import UNSTYLED, Design, fresh_placebos
@@ -20,7 +20,7 @@ from stylescope.prompts.placebo import Effects
 from stylescope.prompts.saved import Captures
 from stylescope.prompts.verdicts import Verdict, unsettled
 from stylescope.records import MISSING, Interval
-from stylescope.results import Result, save_result
+from stylescope.results import Result
 
 if TYPE_CHECKING:
     from stylescope.engine.model import Model
@@ -112,8 +112,7 @@ def analyse_compare(captures: Captures) -> Result:
         "cosines": [_cosine_at(captures, block) for block in range(last_block + 1) if two],
         **sheet.text.tables,
     }
-    write_generations(captures, sheet)
-    return save_result(captures.run.path, summary, tables)
+    return save_run(captures, sheet, summary, tables)
 
 
 def _joined(first: str, second: str) -> str:

@@ -147,7 +147,7 @@ class DataSheet:
         styled, unstyled = self.text.replies[task, style], self.text.replies[task, 0]
         return replace(
             row,
-            example_task=self.design.tasks[task].text,
+            example_task=self.design.tasks[task].transcript,
             example_reply=styled["text"],
             example_truncated=styled["truncated"],
             unstyled_reply=unstyled["text"],

@@ -41,8 +41,8 @@ class Design(Grid):
     ) -> "Design":
         given = read_tasks(tasks)
         # A repeated task is no new evidence, and would pass its noise off as an effect that tasks share.
-        first_with = {task.text: task for task in reversed(given)}
-        chosen = balanced([task for task in given if first_with[task.text] is task], limit)
+        first_with = {task.transcript: task for task in reversed(given)}
+        chosen = balanced([task for task in given if first_with[task.transcript] is task], limit)
         if len(styles) > MAX_CONDITIONS:
             raise StylescopeError(f"{len(styles)} conditions is past the limit of {MAX_CONDITIONS}; use fewer wordings")
         if len(chosen) > (most := min(MAX_PROMPTS // len(styles), MAX_PRODUCTS // len(styles) ** 2)):

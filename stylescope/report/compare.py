@@ -18,7 +18,6 @@ def write(result: Result) -> Path:
     sweep_effects.strength(view, strengths)
     sweep_text.text_changes(view, "style", {row["style"]: view.names[row["style"]] for row in wordings})
     _cosine_by_block(view)
-    view.remove_undrawn(("strength", "text_changes", "cosine_by_block"))
     return page.write_page(
         view.folder,
         "compare.html",

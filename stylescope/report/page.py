@@ -22,7 +22,7 @@ from numpy.typing import ArrayLike
 from stylescope import __version__
 from stylescope.records import plain
 from stylescope.report import theme
-from stylescope.store import atomic
+from stylescope.store import write_bytes
 from stylescope.text.printable import printable
 
 MISSING = "–"
@@ -51,8 +51,7 @@ def write_page(folder: Path, template: str, *shares: str, **context: Any) -> Pat
         "base-uri 'none'; form-action 'none'"
     )
     html = environment.get_template(template).render(context, css=Markup(css), script=Markup(script), policy=policy)
-    with atomic(folder / "report.html") as unfinished:
-        unfinished.write_bytes(html.encode())
+    write_bytes(folder / "report.html", html.encode())
     return folder / "report.html"
 
 

@@ -13,11 +13,6 @@ from stylescope.report.sweep_view import View
 from stylescope.results import Result
 
 _MOST_HEAT_CELLS = 400_000  # about a megabyte of the page
-# These are left out of a run that has nothing for them to show.
-_OPTIONAL = (
-    *("strength", "cosine_by_block", "wording_map", "consistency_by_category"),
-    *("lens", "text_changes", "stylometrics", "stylometrics_by_category"),
-)
 
 
 def write(result: Result) -> Path:
@@ -37,7 +32,6 @@ def write(result: Result) -> Path:
         sweep_text.stylometrics_by_category,
     ):
         draw(view)
-    view.remove_undrawn(_OPTIONAL)
     return page.write_page(
         view.folder,
         "sweep.html",

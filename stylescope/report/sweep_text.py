@@ -12,7 +12,6 @@ from stylescope.report.drawing import column, grouped, select
 from stylescope.report.sweep_effects import MOST_ROWS
 from stylescope.report.sweep_view import CONTROLS, View, captions
 from stylescope.results import Table
-from stylescope.text.stylometrics import METRICS
 
 _LENGTHS = ("words", "sentences", "n_tokens")  # of a reply that was cut off, these are only lower bounds
 _CHANGES = {
@@ -36,9 +35,11 @@ def text_changes(view: View, level: str, labels: Mapping[str, str]) -> None:
     )
     size = (10, 1.15 + 0.27 * len(labels))
     with view.figure("text_changes", "What the style prompts do to the text", size, note, replies=True) as fig:
-        axes = fig.subplots(1, len(_CHANGES), gridspec_kw={"wspace": 0.09})
+        saved = {row["measure"] for row in rows}
+        changes = {measure: names for measure, names in _CHANGES.items() if measure in saved}
+        axes = fig.subplots(1, len(changes), gridspec_kw={"wspace": 0.09})
         drawing.name_rows(axes, list(labels.values()))
-        for ax, (measure, (title, unit)) in zip(axes, _CHANGES.items(), strict=True):
+        for ax, (measure, (title, unit)) in zip(axes, changes.items(), strict=True):
             for row in select(rows, measure=measure):
                 y = list(labels).index(row["name"])
                 drawing.estimate(ax, y, row, "difference", view.looks[row["name"]], hollow=not row["finding"])
@@ -63,7 +64,7 @@ def stylometrics(view: View) -> None:
         return
     title = "How the replies read, by cluster of style prompts"
     with view.figure("stylometrics", title, (10, 8.4), _CURVES + view.left_out(shown), replies=True) as fig:
-        _distributions(fig, replies, {name: view.looks[name] for name in replies}, view.names)
+        _distributions(fig, view, replies, {name: view.looks[name] for name in replies}, view.names)
 
 
 def stylometrics_by_category(view: View) -> None:
@@ -76,13 +77,17 @@ def stylometrics_by_category(view: View) -> None:
     title = f"How the replies to “{view.names[focus]}” read, by kind of task"
     note = _CURVES + f" {len(replies)} of {len(categories)} kinds are shown." * (len(replies) < len(categories))
     with view.figure("stylometrics_by_category", title, (10, 8.1), note, replies=True) as fig:
-        _distributions(fig, replies, theme.shades(list(replies)), captions({name: name for name in replies}, 32))
+        _distributions(fig, view, replies, theme.shades(list(replies)), captions({name: name for name in replies}, 32))
 
 
 def _distributions(
-    fig: Figure, replies: Mapping[str, Table], looks: Mapping[str, theme.Look], names: Mapping[str, str]
+    fig: Figure, view: View, replies: Mapping[str, Table], looks: Mapping[str, theme.Look], names: Mapping[str, str]
 ) -> None:
-    titles = {metric.key: (metric.label, metric.unit) for metric in METRICS} | {"n_tokens": ("Reply length", "tokens")}
+    of_a_reply = view.tables["replies"][0].keys() - {"truncated"}
+    titles = {
+        each["key"]: (each["label"], each["unit"]) for each in view.summary["measures"] if each["key"] in of_a_reply
+    }
+    titles["n_tokens"] = ("Reply length", "tokens")
     for place, (ax, key) in enumerate(zip(drawing.panels(fig, len(titles), 3), titles, strict=True)):
         curves = {
             name: _cumulative(rows, key) for name, rows in replies.items() if any(row[key] is not None for row in rows)

@@ -1,7 +1,6 @@
 """A saved sweep or comparison, arranged for drawing."""
 
 from collections import Counter
-from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from pathlib import Path
 
@@ -36,12 +35,6 @@ class View:
         n = self.summary["n_reply_tasks" if replies else "n_tasks"]
         source = f"{theme.label(self.model, 60)}, {n:,} task{'s' * (n != 1)}."
         return theme.figure(self.folder, name, title, size, f"{note}\n{source}")
-
-    def remove_undrawn(self, names: Iterable[str]) -> None:
-        """An earlier report in this folder may have drawn figures that no longer describe the run."""
-        for name in set(names) - self.drawn:
-            for suffix in ("png", "svg"):
-                theme.figure_path(self.folder, name, suffix).unlink(missing_ok=True)
 
     def strongest(self, limit: int) -> list[str]:
         """The controls and the `limit` clusters with the strongest wordings, in their usual order."""

@@ -48,6 +48,9 @@ def export_vector(vector: Vector, out: Path, strength: float) -> None:
         writer.write_kv_data_to_file()
         writer.write_tensors_to_file()
         writer.close()
+        # NumPy writes the tensor, and says nothing when the disk fills up under a small one.
+        if partial.stat().st_size % writer.data_alignment or push.tobytes() not in partial.read_bytes():
+            raise StylescopeError(f"{out} could not be written whole, so it is left as it was; is the disk full?")
 
 
 def _is_vector(path: Path) -> bool:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from stylescope.engine.requests import Request
 from stylescope.sliders.sampling import TEMPERATURE, TOP_P, check_sampling, random_stream
-from stylescope.sliders.vectors import DEFAULT_STRENGTH, check_strength, read_vector
+from stylescope.sliders.vectors import DEFAULT_STRENGTH, Vector, check_strength, read_vector
 
 if TYPE_CHECKING:
     from stylescope.engine.model import Model
@@ -28,12 +28,16 @@ def steer(
     Name an `axis` (from 1; with several prompts, `of_prompt` says whose) of the axes run in `folder`, or a `style` of
     the sweep there, whose effect is taken at `block`.
     """
+    return steered_reply(
+        model, read_vector(folder, axis, style, of_prompt, block), prompt, strength, max_new_tokens, seed
+    )
+
+
+def steered_reply(model: "Model", vector: Vector, prompt: str, strength: float, max_new_tokens: int, seed: int) -> str:
     check_sampling([prompt], 1, max_new_tokens, seed)
     check_strength(strength)
     (ids,) = model.chat.prompts([prompt])
     model.check_fits([ids], max_new_tokens)
-    vector = read_vector(folder, axis, style, of_prompt, block).fitted_to(model)
-    request = Request(
-        ids, random_stream(seed, prompt, "slider"), vector.push(strength)
-    )  # the stream of the report's slider
+    stream = random_stream(seed, prompt, "slider")  # that of the report's slider
+    request = Request(ids, stream, vector.fitted_to(model).push(strength))
     return model.generate([request], max_new_tokens, TEMPERATURE, TOP_P, vector.block)[0].text

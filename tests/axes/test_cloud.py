@@ -5,7 +5,7 @@ import pytest
 
 import stylescope as ss
 from stylescope.axes.cloud import saved_clouds
-from stylescope.axes.discover import start_run
+from stylescope.axes.discover import read_prompts, start_run
 
 
 def test_activations_equal_a_second_pass_over_each_reply(tiny_model):
@@ -19,7 +19,7 @@ def test_activations_equal_a_second_pass_over_each_reply(tiny_model):
 def test_a_seed_repeats_its_samples_whatever_shares_the_batch(tiny_model, tmp_path):
     alone = ss.sample_cloud(tiny_model, "Hello.", samples=4, max_new_tokens=8, seed=1)
     with start_run(tiny_model, tmp_path, samples=6, max_new_tokens=8) as run:
-        clouds = saved_clouds(run, tiny_model, ["A much longer prompt.", "Hello."], [0, 1])
+        clouds = saved_clouds(run, tiny_model, read_prompts(["A much longer prompt.", "Hello."]), [0, 1])
     assert clouds[3].token_ids[:4] == alone.token_ids
     replies = [tuple(ids) for cloud in clouds for ids in cloud.token_ids]
     assert len(set(replies)) == len(replies)

@@ -12,7 +12,6 @@ import stylescope as ss
 from stylescope.axes import discover, poles
 from stylescope.axes.records import Axis
 from stylescope.naming import Label
-from stylescope.sliders.vectors import read_vector
 
 
 def test_the_summary_holds_the_public_keys(axes_run):
@@ -138,11 +137,14 @@ def test_analysis_imports_no_backend():
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
 
 
-def test_a_run_of_format_1_opens():
-    folder = Path(__file__).parents[1] / "fixtures" / "format1" / "axes"
-    axis = ss.load_result(folder).summary["prompts"][0]["axes"][0]
-    assert (axis["label"], round(axis["explained_variance"], 3)) == ("confident", 0.345)
-    assert np.linalg.norm(read_vector(folder, axis=1).push(-0.5)) == pytest.approx(axis["limits"][0] / 2)
+def test_a_chat_is_sampled_with_its_history(tiny_model, tmp_path):
+    question = {"role": "user", "content": "Hi."}
+    chats = [[{"role": "system", "content": "Be kind."}, question], [question]]
+    result = ss.find_axes(tiny_model, chats, tmp_path, samples=4, count=1, max_new_tokens=4)
+    assert [entry["prompt"] for entry in result.summary["prompts"]] == ["System: Be kind.\n\nUser: Hi.", "Hi."]
+    with discover.start_run(tiny_model, tmp_path, samples=4, count=1, max_new_tokens=4) as run:
+        clouds = discover.saved_clouds(run, tiny_model, discover.read_prompts(chats), [0])
+    assert [cloud.prompt_ids for cloud in clouds] == tiny_model.chat.prompts(chats)
 
 
 def test_a_pole_text_that_loops_is_drawn_again_and_counted(tiny_model, tmp_path, monkeypatch):
@@ -158,9 +160,13 @@ def test_a_pole_text_that_loops_is_drawn_again_and_counted(tiny_model, tmp_path,
 def test_a_file_name_is_not_taken_for_a_prompt(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("my prompts.txt").write_text("Say hi.\nSay bye.\n")
-    assert discover.read_prompts("my prompts.txt") == ["Say hi.", "Say bye."]
+
+    def read(prompts):
+        return [task.text for task in discover.read_prompts(prompts)]
+
+    assert read("my prompts.txt") == ["Say hi.", "Say bye."]
     for prompt in ("Explain robots.txt", "Very " * 99 + "long.txt", "Hi."):
-        assert discover.read_prompts(prompt) == [prompt]
-    assert discover.read_prompts(["robots.txt"]) == ["robots.txt"]
+        assert read(prompt) == [prompt]
+    assert read(["robots.txt"]) == ["robots.txt"]
     with pytest.raises(ss.StylescopeError, match="promts.txt"):
         discover.read_prompts("promts.txt")

@@ -2,6 +2,7 @@
 
 import csv
 import operator
+import shutil
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ import pytest
 from stylescope import StylescopeError
 from stylescope.axes.evaluation import evaluate, match_wishes, pole_validity, rediscovery_by_meaning
 from stylescope.axes.rediscovery import rediscovery, same_direction
-from stylescope.axes.sheets import read_ratings, read_wishes
+from stylescope.axes.sheets import ratings_by_pole, read_sheets, wish_lists
 from stylescope.report.axes import draw_threshold_sweep
 
 # "formality" has a cosine of 0.8 with "formal", and "tone" one of 0.6; the rest are unrelated.
@@ -119,15 +120,55 @@ def test_filled_sheets_give_every_measure(axes_run, axes_copy):
 
 def test_wishes_may_come_one_a_row_under_a_rater(axes_run, tmp_path):
     (file := tmp_path / "w.csv").write_text(
-        "Prompt,Rater,Sliders\n" + "".join(f"Describe the ocean.,{row}\n" for row in ("a,warm", "b,pace", "a,funny"))
+        "Prompt,Rater,Sliders\n" + "".join(f"Describe the ocean.,{row}\n" for row in ("a,warm", "b,pace", "A,funny"))
     )
-    assert read_wishes([file], axes_run.summary) == {"Describe the ocean.": [["warm", "funny"], ["pace"]]}
+    assert wish_lists(read_sheets([file], "sliders"), axes_run.summary) == {
+        "Describe the ocean.": [["warm", "funny"], ["pace"]]
+    }
 
 
 def test_bad_sheets_name_the_row(axes_run, axes_copy, cli):
     sheet = axes_copy / "sheets" / "ratings.csv"
     assert "has no answers" in cli("evaluate", axes_copy, "--ratings", sheet).output
     with pytest.raises(StylescopeError, match="row 3: the rating is '4.5'"):
-        read_ratings([fill(sheet, "rating", ["4", "4.5"])], axes_run.summary)
+        ratings_by_pole(read_sheets([fill(sheet, "rating", ["4", "4.5"])], "rating"), axes_run.summary)
     with pytest.raises(StylescopeError, match="row 2: this run has no item 'x'"):
-        read_ratings([fill(sheet, "item", "x")], axes_run.summary)
+        ratings_by_pole(read_sheets([fill(sheet, "item", "x")], "rating"), axes_run.summary)
+
+
+def evaluated(folder, **files):
+    return evaluate(folder, embed=lambda phrases: np.eye(len(phrases)), **files)
+
+
+def test_every_sheet_is_read_whatever_its_name_and_the_findings_say_which(axes_copy):
+    sheets = axes_copy / "sheets"
+    for name, ratings in (("bob-ratings.csv", "545"), ("second.txt", "21")):
+        fill(shutil.copy(sheets / "ratings.csv", sheets / name), "rating", ratings, delimiter="\t")
+    (sheets / "notes.txt").write_text("Ask for the sheets by Friday.")
+    summary = evaluated(axes_copy).summary
+    assert summary["ratings"]["ratings"] == 5
+    assert "bob-ratings.csv (3 ratings), ratings.csv (no ratings), second.txt (2 ratings)" in summary["findings"][-2]
+    assert summary["findings"][-1].startswith("Not read") and "notes.txt" in summary["findings"][-1]
+    (sheets / "third-ratings.numbers").write_bytes(b"PK")
+    with pytest.raises(StylescopeError, match="third-ratings.numbers is not a kind of file"):
+        evaluated(axes_copy)
+
+
+@pytest.mark.parametrize(("name", "column"), [("ratings", "rating"), ("wishes", "sliders")])
+def test_a_copy_of_a_sheet_is_refused_unless_it_names_another_rater(axes_copy, name, column):
+    sheet = fill(axes_copy / "sheets" / f"{name}.csv", column, "54")
+    copy = fill(shutil.copy(sheet, sheet.with_stem(f"{name} copy")), column, ["5.0", "4"], delimiter=";")
+    for files in ({}, {name: [sheet, copy]}, {name: [sheet, sheet]}):
+        with pytest.raises(StylescopeError, match="one person would count twice"):
+            evaluated(axes_copy, **files)
+    fill(shutil.copy(sheet, copy), "rater", "bb")
+    assert sum(each["answers"] for each in evaluated(axes_copy).summary["sheets"]) == 4
+
+
+def test_an_evaluation_is_kept_when_another_follows_and_never_left_stale(axes_copy, rerun):
+    wishes = fill(shutil.copy(axes_copy / "sheets" / "wishes.csv", axes_copy / "w.csv"), "sliders", ["warm"])
+    draw_threshold_sweep(evaluated(axes_copy, wishes=[wishes]))
+    without = evaluated(axes_copy)
+    assert not (without.folder / "figures").exists() and (without.earlier / "figures/threshold-sweep.svg").exists()
+    grown = rerun(axes_copy, seeds=3)
+    assert not without.folder.exists() and (grown.earlier / "evaluation" / "summary.json").exists()

@@ -1,11 +1,15 @@
 """Saved vectors, as `steer` applies them and as `export` writes them."""
 
+import shutil
+
 import gguf
 import numpy as np
 import pytest
 import safetensors
+from full_disk import room_for
 
 import stylescope as ss
+from stylescope import store
 from stylescope.sliders import vectors
 from stylescope.sliders.vectors import read_vector
 
@@ -100,3 +104,39 @@ def test_export_refuses_what_cannot_load_and_replaces_only_its_own_files(cli, ax
     assert (tmp_path / "model.gguf").read_bytes() == b"GGUF weights"
     for name in ("v.gguf", "v.safetensors") * 2:
         assert cli("export", axes_run.folder, "--axis", 1, "--out", tmp_path / name).exit_code == 0
+
+
+@pytest.mark.parametrize("name", ["v.gguf", "v.safetensors"])
+def test_an_export_to_a_full_disk_fails_and_the_old_file_stays(cli, axes_run, tmp_path, name):
+    cli("export", axes_run.folder, "--axis", 1, "--out", out := tmp_path / name)
+    good = out.read_bytes()
+    for room in (20, len(good) - 128, len(good) - 33):
+        with room_for(room):
+            result = cli("export", axes_run.folder, "--axis", 2, "--out", out)
+        assert result.exit_code == 1 and name in result.output and result.output.count("\n") == 1
+        assert out.read_bytes() == good and list(tmp_path.iterdir()) == [out]
+
+
+def test_steering_by_a_wording_checks_only_its_own_parts_and_each_once(cli, tiny_model, tmp_path, monkeypatch):
+    monkeypatch.setattr(tiny_model, "batch_size", lambda tokens: 2)  # a part for each style
+    styles = [
+        {"id": name, "text": f"Be {name}.", "cluster": "placebo" if name == "so" else name}
+        for name in ("so", "shy", "odd")
+    ]
+    ss.sweep(tiny_model, styles, ["One.", "Two."], tmp_path, 0)
+    checked, checksum = [], store.checksum
+    monkeypatch.setattr(store, "checksum", lambda path: checked.append(path) or checksum(path))
+    assert cli("steer", tmp_path, "--style", "shy", "--max-new-tokens", 1, "Hi.").exit_code == 0
+    assert len(checked) == len(set(checked)) == 2 and len(list((tmp_path / "parts" / "cells").iterdir())) == 4
+
+
+def test_a_run_follows_its_model_to_another_folder(cli, tiny_folder, tmp_path):
+    def sweep(folder):
+        return ss.sweep(ss.load_model(folder, "torch", "float32"), ["Be shy."], ["One."], tmp_path / "run", 0)
+
+    before = sweep(old := shutil.copytree(tiny_folder, tmp_path / "old"))
+    new = old.rename(tmp_path / "new")
+    steer = "steer", tmp_path / "run", "--style", "be_shy", "--max-new-tokens", 1, "Hi."
+    assert "say where it is with --model" in cli(*steer).output
+    assert sweep(new).tables == before.tables
+    assert cli(*steer).exit_code == 0

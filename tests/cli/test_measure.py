@@ -34,3 +34,34 @@ def test_a_bad_row_is_refused_before_anything_is_printed(cli, tmp_path):
     result = cli("measure", tmp_path / "a.jsonl", "--json")
     assert (result.exit_code, result.stdout) == (1, "")
     assert "a.jsonl, line 3: no column named 'text'" in result.stderr
+
+
+def counted(result):
+    return [(record["id"], record["words"]) for record in json.loads(result.stdout)]
+
+
+def test_several_files_a_folder_and_standard_input(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    files = {"a.csv": "text\nOne two.", "docs/a.txt": "One\ntwo three", "docs/old/a.md": "One", "docs/.git/a.md": "No"}
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text)
+    assert counted(cli("measure", "docs", "--json")) == [("a.txt", 3), ("old/a.md", 1)]
+    assert counted(cli("measure", "a.csv", "docs/old", "-", "--json", stdin="Hi there")) == [
+        ("a.csv, row 2", 2),
+        ("docs/old/a.md", 1),
+        ("standard input, line 1", 2),
+    ]
+    assert counted(cli("measure", "-", "--whole", "--json", stdin="One\n\ntwo")) == [("-", 2)]
+    assert "given twice" in cli("measure", "docs", "docs/a.txt").stderr
+
+
+def test_chats_with_no_reply_are_not_measured_as_empty_texts(cli):
+    chat = json.dumps({"messages": [{"role": "user", "content": "Hi?"}]})
+    assert "give chats that hold replies" in cli("measure", "-", stdin=chat).stderr
+
+
+@pytest.mark.parametrize(("name", "words"), [("front_matter", 6), ("scene_break", 11), ("indented_dollar", 14)])
+def test_all_of_a_documents_prose_counts_and_nothing_else(cli, cases, name, words):
+    assert counted(cli("measure", cases / f"{name}.md", "--json")) == [(f"{name}.md", words)]
+    assert ss.measure((cases / f"{name}.md").read_text())["words"] == words

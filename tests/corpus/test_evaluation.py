@@ -63,6 +63,8 @@ def test_arms_get_equal_budgets_on_questions_not_trained_on(tiny_model, tuned, t
 @pytest.mark.parametrize(
     ("questions", "options", "message"),
     [
+        (QUESTIONS, {"top_p": 1e-300}, "give a top-p from 1e-06"),
+        (QUESTIONS, {"temperature": 1e-300}, "a temperature of 0 or from"),
         (QUESTIONS, {"samples": 16}, "multiple of 6, such as 18"),
         (QUESTIONS, {"max_new_tokens": 5000}, "past the context"),
         ([{"question": "Add 3 and 90.", "answer": "93"}], {}, "1 trained on"),
@@ -72,3 +74,11 @@ def test_mistakes_are_refused_before_any_work(tuned, tmp_path, questions, option
     with pytest.raises(ss.StylescopeError, match=message):
         corpus.evaluate([ss.load_model(tuned.folder)], questions, tmp_path / "run", **options)
     assert not (tmp_path / "run").exists()
+
+
+def test_a_rerun_with_fewer_arms_keeps_the_earlier_samples(tiny_model, tuned, tmp_path):
+    models, small = [ss.load_model(tuned.folder), tiny_model], {"samples": 6, "max_new_tokens": 2}
+    both = corpus.evaluate(models, QUESTIONS[:1], tmp_path, **small)
+    kept = corpus.evaluate(models[1:], QUESTIONS[:1], tmp_path, **small).earlier
+    assert ss.load_result(kept).summary == both.summary and len((kept / "samples.jsonl").read_text().splitlines()) == 12
+    assert [path.name for path in (tmp_path / "tables").iterdir()] == ["pass_at_k.csv"]

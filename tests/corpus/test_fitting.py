@@ -58,6 +58,14 @@ def test_odd_traces_are_counted(tiny_model, tmp_path):
     assert "Traces left out as empty: 1." in summary["findings"]
 
 
+def test_labels_that_differ_in_case_are_one_teacher(tiny_model, cases, tmp_path):
+    result = corpus.fit_styles(
+        tiny_model, cases / "case_label.jsonl", tmp_path, replace(QUICK, styles=3, steps=0), name_styles=False
+    )
+    assert len({row["label"] for row in result.tables["styles_by_label"]}) == 3
+    assert result.summary["recovery"]["chance"] == pytest.approx(1 / 3)
+
+
 def test_damaged_parts_are_recomputed(tiny_model, corpus_file, fitted, styles, tmp_path):
     folder = shutil.copytree(fitted.folder, tmp_path / "copy")
     for stage in ("checkpoint", "start"):

@@ -11,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stylescope import corpus
+from stylescope.corpus.finetuning import TrainingSet, tokenise
 from stylescope.corpus.weighting import importance_weights, resample
 
 traces = st.lists(st.tuples(st.integers(0, 5), st.integers(1, 4)), min_size=1, max_size=40)
@@ -40,6 +41,23 @@ def test_a_rare_style_is_weighted_up_in_both_files(styles, tmp_path):
     assert rows[3]["weight"] / rows[0]["weight"] == pytest.approx(0.76 / 0.26)
     assert [turn["role"] for turn in chats[0]["messages"]] == ["user", "assistant"]
     assert Counter(chat["messages"][0]["content"] for chat in chats)["[style_2]\nSum?"] in range(16, 22)
+
+
+def test_a_chats_history_reaches_the_training_set(styles, tiny_model, tmp_path):
+    def chat(system, first):
+        roles = "system", "user", "assistant", "user", "assistant"
+        return [
+            {"role": r, "content": c} for r, c in zip(roles, (system, first, "1+1=2", "Again?", "1+2=3"), strict=True)
+        ]
+
+    corpus.write_weights(
+        styles, [chat("Be brief.", "Add."), chat("Be kind.", "Add."), chat("Be kind.", "Sum.")], tmp_path
+    )
+    data = TrainingSet(tmp_path)
+    assert data.traces.questions.tolist() == [0, 1, 0, 1, 2, 3]
+    examples, _ = tokenise(tiny_model, data, corpus.TrainSettings(arm="vanilla"))
+    assert [examples[1]["prompt"]] == tiny_model.chat.prompts([chat("Be brief.", "Add.")[:-1]])
+    assert {len(json.loads(line)["messages"]) for line in (tmp_path / "train.jsonl").read_text().splitlines()} == {3, 5}
 
 
 def test_assign_keeps_row_numbers_and_guards_formulas(cli, fitted, tmp_path):

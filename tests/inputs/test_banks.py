@@ -52,7 +52,7 @@ def test_labels_are_filled_in_and_matched_across_case():
             {"text": "a", "cluster": "Brief", "opposite": "LONG"},
             {"text": "b", "cluster": "brief", "opposite": "absent"},
             {"text": "c", "id": "long"},
-            {"text": "d", "cluster": "Placebo"},
+            {"text": "d", "cluster": "Placebo."},
         ]
     ) == [
         Style("Brief_1", "a", "Brief", "long"),

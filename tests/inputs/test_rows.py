@@ -1,4 +1,5 @@
 import csv
+import gzip
 import json
 import tracemalloc
 import unicodedata
@@ -9,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stylescope import StylescopeError
-from stylescope.inputs import files, read_rows, rows
+from stylescope.inputs import decoding, fields, json_files, read_rows, rows
 
 CLEAN = 'id,text\n007,NA\nb,"Café, 你好; ""ok""\nnext line"\n'
 ROWS = [{"id": "007", "text": "NA"}, {"id": "b", "text": 'Café, 你好; "ok"\nnext line'}]
@@ -20,7 +21,7 @@ LINES = "".join(json.dumps(row) + "\n" for row in ROWS)
 def read(tmp_path):
     def read(name, content, required=("text",), **options):
         (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        return list(read_rows(tmp_path / name, required, ["id"], aliases={"prompt": "text"}, **options))
+        return list(read_rows(tmp_path / name, required, ["id"], question="text", **options))
 
     return read
 
@@ -45,6 +46,15 @@ VARIANTS = {
     "title.csv": 'My "best" wordings, text, and more\n\n' + CLEAN,
     "repeated_header.csv": CLEAN.replace("NA\n", "NA\nid,text\n"),
     "decomposed.csv": unicodedata.normalize("NFD", CLEAN),
+    "details_above.csv": "Exported by,me,on Monday\nRows,2\n\n" + CLEAN,
+    "title_like_a_header.csv": "Text\n\n" + CLEAN,
+    "joined.csv": CLEAN.replace("NA\n", "NA\n\ufeffid,text\n"),
+    "unicode_text.txt": ("My wordings\t\n" + delimited("\t")).replace("\n", "\r\n").encode("utf-16"),
+    "fenced.csv": f"```csv\n{CLEAN}```\n",
+    "no_suffix": CLEAN,
+    "packed.csv.gz": gzip.compress(CLEAN.encode()),
+    "packed.gz": gzip.compress(LINES.encode()),
+    "powershell.jsonl": LINES.encode("utf-16"),
     "list.json": json.dumps(ROWS, indent=2),
     "wrapped.json": json.dumps({"version": 1, "tasks": ROWS}),
     "lines.json": LINES,
@@ -81,12 +91,19 @@ def test_an_empty_text_is_kept_only_where_allowed(read):
 REFUSALS = {
     "two.csv": ("text,prompt\na,b\n", "row 2: both 'text' and 'prompt'"),
     "twice.jsonl": ('{"text": "a", "text": "b"}', "line 1: both 'text' and 'text'"),
-    "latin.csv": ("text\nok\ncafé\n".encode("latin-1"), "line 3: not UTF-8"),
     "latin.json": ('[\n"café"]'.encode("latin-1"), "line 2: not UTF-8"),
-    "utf16.csv": ("text\nok\n".encode("utf-16"), "line 1: .*UTF-8"),
-    "utf16le.txt": ("ok\n".encode("utf-16-le"), "line 1: holds a NUL"),
+    "binary.txt": (b"\x89PNG\r\n\x1a\n\0\0", "line 1: not UTF-8"),
+    "nul.csv": ("id,text\n1,A long text that ends in a NUL.\0\n", "line 2: holds a NUL"),
+    "cut.csv.gz": (gzip.compress(CLEAN.encode())[:-12], "cut short"),
+    "unknown_header.txt": ("name\twording\na\tb\n", "row 1: no column named 'text'"),
+    "unknown_names.csv": ("name,kind,wording\n1,text,a\n2,code,b\n", "row 1: no column named 'text'"),
+    "word_list.csv": ("word\napple\ntext\nzebra\n", "row 1: no column named 'text'"),
+    "header_in_a_cell.csv": ('a,b\n1,"See:\n\n| ID | Text |\n| 1 | x |"\n', "row 1: no column named 'text'"),
+    "half_a_text.csv": ("text, note\nName a plant, and say why.\n", "row 2: 'and say why.' may be the rest"),
+    "sheet.xls": (b"\xd0\xcf", "save it as .csv"),
+    "table.parquet": (b"PAR1", "not a Parquet file"),
     "column.csv": ("Title\nname,wording\na,b\n", "row 2: no column named 'text' among 'name', 'wording'"),
-    "cell_like_a_header.csv": ("id,kind,wording\n1,text,a\n2,code,b\n", "row 2: no column named 'text'"),
+    "cell_like_a_header.csv": ("id,kind,wording\n1,text,a\n2,code,b\n", "row 1: no column named 'text'"),
     "no_header.csv": ("Be plain, always.\n", "add a header row"),
     "ragged.csv": ('id,text\n1,"a\nb"\n2,plain, short\n', "row 3: 3 cells under a header of 2"),
     "unclosed.csv": ('id,text\n1,"a\n2,b\n', "row 2: a quoted cell is not closed"),
@@ -98,9 +115,9 @@ REFUSALS = {
     "nested.json": ('[{"text": ["a"]}]', "item 1: 'text' holds a list"),
     "pairs.json": ('[["a", "b"], ["c", "d"]]', "item 1: has no column names"),
     "half.jsonl": ('{"text": "\\ud83d"}', "lone surrogate"),
-    "sheet.xlsx": (b"PK", "save it as .csv"),
-    "long.txt": ("a" * (files.MAX_CELL + 1), "line 1: 'text' is over the limit"),
-    "endless.txt": ("a" * (files.MAX_LINE + 1), "line 1: over the limit"),
+    "sheet.xlsx": (b"PK", "not a workbook"),
+    "long.txt": ("a" * (fields.MAX_CELL + 1), "line 1: 'text' is over the limit"),
+    "endless.txt": ("a" * (decoding.MAX_LINE + 1), "line 1: over the limit"),
 }
 
 
@@ -114,10 +131,11 @@ def test_a_refusal_names_the_file_the_row_and_the_cause(read, name):
 
 def test_limits_are_enforced(read, monkeypatch):
     monkeypatch.setattr(rows, "MAX_BLANK_ROWS", 5)
-    monkeypatch.setattr(files, "MAX_JSON_VALUES", 5)
+    monkeypatch.setattr(json_files, "MAX_VALUES", 5)
     for name, content, options, cause in [
         ("a.txt", "a\nb\nc", {"max_rows": 2}, "2 rows"),
         ("a.txt", "a\nb\nc", {"max_bytes": 2}, "MB"),
+        ("a.txt.gz", gzip.compress(b"a" * 999), {"max_bytes": 99}, "MB unpacked"),
         ("a.txt", "\n" * 9, {}, "blank rows"),
         ("a.json", json.dumps(list("abcdefg")), {}, "JSON Lines"),
         ("a.txt", "a", {"required": ["question", "text"]}, "give each row 'question' and 'text'"),
@@ -143,7 +161,12 @@ def test_large_files_stream(tmp_path, name, header, line):
     assert peak < (tmp_path / name).stat().st_size / 4
 
 
-cells = st.text("ab é你,;|\t\n\"'=", min_size=1).map(str.strip).filter(bool)
+cells = (
+    st.lists(st.sampled_from([*"ab é你,;|\t\n\"'=", "\nid,text\n", "|text|"]), min_size=1)
+    .map("".join)
+    .map(str.strip)
+    .filter(bool)
+)
 
 
 @given(st.lists(cells, min_size=1), st.sampled_from(",;\t"), st.sampled_from([["text"], ["id", "text"]]))

@@ -67,3 +67,9 @@ def test_the_command_prints_json_and_keeps_a_report(cli, tiny_folder, tmp_path):
     assert printed["verdict"] == "undecided" and set(printed["cosine"]) == {"estimate", "low", "high"}
     assert printed["wordings"][2]["text"] == "Keep it brief. Be kind"
     assert (tmp_path / "report.html").exists()
+
+
+def test_a_second_comparison_in_a_folder_keeps_the_first(planted, planted_tasks, tmp_path):
+    first = ss.compare(planted, "x4", "y4", planted_tasks, tmp_path, max_new_tokens=0)
+    second = ss.compare(planted, "z4", None, planted_tasks, tmp_path, max_new_tokens=0)
+    assert second.earlier == tmp_path / "earlier" / "1" and ss.load_result(second.earlier).summary == first.summary

@@ -8,6 +8,7 @@ import pytest
 import stylescope as ss
 from stylescope.engine.requests import Request
 from stylescope.prompts import logits
+from stylescope.prompts.saved import Captures
 from stylescope.sliders.vectors import style_effect
 from stylescope.store import RunFolder
 
@@ -147,6 +148,25 @@ def test_a_damaged_part_is_recomputed(finished, copy, tiny_model, stage):
     [part] = (copy / "parts" / stage).iterdir()
     part.write_bytes(part.read_bytes()[:-9])
     assert sweep(tiny_model, copy).tables == finished.tables
+
+
+@pytest.mark.parametrize("fewer", [{"styles": STYLES[:3]}, {"tasks": TASKS[:2]}])
+def test_a_smaller_rerun_keeps_the_earlier_result_as_a_run(finished, copy, tiny_model, fewer):
+    kept = sweep(tiny_model, copy, **fewer).earlier
+    assert ss.load_result(kept).tables == finished.tables != ss.load_result(copy).tables
+    assert (kept / "generations.jsonl").read_bytes() == (finished.folder / "generations.jsonl").read_bytes()
+    effects = [style_effect(RunFolder.open(folder), "long", 2)[0] for folder in (kept, finished.folder)]
+    np.testing.assert_array_equal(*effects)
+
+
+def test_a_wording_goes_before_the_last_turn_of_a_chat(tiny_model, tmp_path):
+    history = [{"role": role, "content": role} for role in ("system", "user", "assistant")]
+    chats = [[*history, {"role": "user", "content": "More?"}], [{"role": "user", "content": "More?"}]]
+    assert sweep(tiny_model, tmp_path, tasks=chats).summary["n_tasks"] == 2
+    prompts = [[*history, {"role": "user", "content": "Keep it brief.\n\nMore?"}], "Keep it brief.\n\nMore?"]
+    replies = tiny_model.generate([Request(ids) for ids in tiny_model.chat.prompts(prompts)], 0, capture=True)
+    saved = Captures.open(tmp_path).residuals(3)[:, 3]
+    np.testing.assert_allclose(saved, [reply.residuals[3] for reply in replies], atol=1e-4)
 
 
 def test_another_setting_is_refused(copy, tiny_model):

@@ -139,9 +139,10 @@ def test_the_data_sheet_on_a_phone(run):
 
 
 def test_one_wording_on_one_task_with_no_replies(tiny_model, tmp_path):
-    result = ss.sweep(tiny_model, ["Be brief."], ["Say hello."], out=tmp_path, max_new_tokens=0)
+    ss.sweep(tiny_model, ["Be brief."], ["Say hello.", "Say more."], out=tmp_path, max_new_tokens=0)
     (tmp_path / "figures").mkdir()
-    (tmp_path / "figures" / "stylometrics.png").touch()  # as if left by an earlier, larger run
+    (tmp_path / "figures" / "stylometrics.png").touch()  # as if drawn for that earlier, larger run
+    result = ss.sweep(tiny_model, ["Be brief."], ["Say hello."], out=tmp_path, max_new_tokens=0)
     with open_page(draw(result)) as page:
         assert "No replies were generated." in page.locator("header").inner_text()
         assert not re.search(r"\b(nan|None)\b", " ".join(page.locator("summary, table").all_inner_texts()))

@@ -1,6 +1,7 @@
 import math
 import subprocess
 import sys
+import unicodedata
 
 import numpy as np
 import pytest
@@ -59,6 +60,19 @@ def test_every_metric_on_a_worked_example():
         ("First.\n\n    An indented paragraph.", 2, 4),
         ("So:\n\\[\nx = 1\n\\]\n$$y = 2$$\nDone.", 2, 2),
         ("<p>One</p><p>Two &amp; three</p>", 2, 3),
+        ("Call pd.Series or ask Ada.Byron@example.com about Node.Js today.", 1, 9),
+        ("We open at 9 a.m. Monday and shut at 5 p.m. GMT daily. Doors lock at 6 p.m. Guards stay.", 3, 20),
+        ("They heard Wham! on the radio with Ada I. Byron.", 1, 10),
+        ("One.\n\n~~~\n\nTwo here.\n\n~~~\n\nThree.", 3, 4),
+        ("One.\n~~~\nTwo here.\n~~~\nThree.", 3, 4),
+        ("She sang.\n\n    and far away we go\n\n    Room #4 was _so_ cold.", 3, 12),
+        ("Run it:\n\n    pip install it\n    it --help\n\nDone.", 2, 3),
+        ("Price:\n$$\n\nIt was good.", 2, 4),
+        ("+++\ntitle = 'A post'\n+++\nHello.", 1, 1),
+        ("---\nSubject: Lunch\n\nCome at noon.\n---\nBye.", 3, 6),
+        ("One <!-- not\n\nthis --> two.", 1, 2),
+        ("Type `<!--` first. Then type `-->` last.", 2, 5),
+        ("\x1b[1;32mGreen\x1b[0m text.", 1, 2),
         ("你好。再见！", 2, 4),
         ("नमस्ते दुनिया। फिर मिलेंगे।", 2, 4),
     ],
@@ -66,6 +80,22 @@ def test_every_metric_on_a_worked_example():
 def test_sentences_and_words_are_counted_as_a_person_would(text, sentences, words):
     found = ss.measure(text)
     assert (found["sentences"], found["words"]) == (sentences, words)
+
+
+def test_sentences_that_are_easy_to_miscount(cases):
+    rows = list(read_rows(cases / "sentences.csv", ["text", "right_sentences", "right_words"]))
+    found = [ss.measure(row["text"]) for row in rows]
+    assert [(m["sentences"], m["words"]) for m in found] == [
+        (int(r["right_sentences"]), int(r["right_words"])) for r in rows
+    ]
+
+
+def test_a_tall_stack_of_marks_is_never_sorted(monkeypatch):
+    """That takes quadratic time."""
+    lengths, normalize = [], unicodedata.normalize
+    monkeypatch.setattr(unicodedata, "normalize", lambda form, text: lengths.append(len(text)) or normalize(form, text))
+    [row] = read_rows(["Cafe\u0301 a" + "\u0301\u0316" * 50_000], ["text"])
+    assert row["text"].startswith("Café ") and ss.measure(row["text"])["words"] == 2 and max(lengths) <= 200
 
 
 def test_inline_markup_changes_nothing():
