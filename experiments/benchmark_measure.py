@@ -7,11 +7,11 @@ answers from github.com/tatsu-lab/alpaca_eval (CC BY-NC 4.0).
 """
 
 import json
+import os
 import re
 import subprocess
 import sys
 import tempfile
-import time
 from itertools import cycle, islice
 from pathlib import Path
 
@@ -50,15 +50,16 @@ COMMANDS = {
 
 
 def seconds(arguments: list[str]) -> float:
-    start = time.perf_counter()
+    start = os.times()
     subprocess.run([sys.executable, *arguments], check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    return time.perf_counter() - start
+    end = os.times()
+    return end.children_user + end.children_system - start.children_user - start.children_system
 
 
 def main(source: str) -> None:
     texts = (row["text"] for row in read_rows(source, ["text"], may_be_empty=["text"]))
     replies = [start[0] for text in texts if (start := re.match(r"(?:\S+\s+){100}", text))]
-    print(f"{len(replies)} replies of 100 words, repeated as needed. Seconds, start-up included, best of {REPEATS}.")
+    print(f"{len(replies)} replies of 100 words, repeated as needed. CPU seconds with start-up, best of {REPEATS}.")
     print(f"{'replies':26}" + "".join(f"{size:>8}" for size in SIZES))
     with tempfile.TemporaryDirectory() as folder:
         files = [Path(folder, f"{size}.jsonl") for size in SIZES]

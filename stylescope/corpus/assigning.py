@@ -21,7 +21,8 @@ def assign_styles(styles: CorpusStyles, source: Source, out: str | Path) -> Resu
         rows = (
             {**row, "style": style, "name": styles.names[style - 1]} for row, style in zip(traces, numbers, strict=True)
         )
-        files = {"assigned.csv": lambda path: write_csv(path, rows, ["row", "style", "name", "text"])}
+        columns = ["row", "style", "name", "text"] + ["document"] * any("document" in row for row in traces)
+        files = {"assigned.csv": lambda path: write_csv(path, rows, columns)}
         summary["findings"] += [
             f"Style {row['style']}, {row['name']}: {row['traces']:,} traces ({row['share']:.0%})."
             for row in summary["styles"]

@@ -73,17 +73,18 @@ def read_files(files: Files, columns: Columns, max_bytes: int) -> Iterator[tuple
     seen: set[Path] = set()
     for path, _ in listed:
         if path.resolve() in seen:
-            raise StylescopeError(f"{path} is given twice, so its texts would count twice; give it once")
+            raise StylescopeError(f"{_shown(str(path))} is given twice, so its texts would count twice; give it once")
         seen.add(path.resolve())
-    folders = [os.path.abspath(path if path.is_dir() else path.parent) for path in map(_path, files.names)]  # noqa: PTH100
+    folders = [os.path.abspath(path.parent) for path, whole in listed if whole]  # noqa: PTH100 - links stay as named
+    shared = os.path.commonpath(folders or ["."])
     for path, whole in listed:
         name = _shown(str(path))
         try:
             with _opened(path, name, max_bytes) as file:
-                if whole or _suffix(name) in _MARKDOWN:
+                if whole:
                     with decoded(file, SPREADSHEET) as document:
                         text = without_front_matter(read_whole(document, name, MAX_LINE, "split it"))
-                    yield name, Document(Path(os.path.relpath(path, os.path.commonpath(folders))).as_posix(), text)
+                    yield name, Document(Path(os.path.relpath(path, shared)).as_posix(), text)
                 else:
                     yield from ((f"{name}, {where}", record) for where, record in _records(file, name, columns))
         except (EOFError, gzip.BadGzipFile, zlib.error, UnicodeError):
@@ -109,7 +110,7 @@ def _listed(name: str) -> list[tuple[Path, bool]]:
     if name != STANDARD_INPUT and not (name and os.path.exists(path)):  # noqa: PTH110
         raise StylescopeError(f"{name[:200]} is not a file; check the path (or pass a list of texts)")
     if not path.is_dir():
-        return [(path, False)]
+        return [(path, _suffix(name) in _MARKDOWN)]
     found = []
     for folder, subfolders, names in os.walk(path):
         subfolders[:] = [each for each in subfolders if not each.startswith(".")]

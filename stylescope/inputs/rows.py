@@ -3,6 +3,7 @@
 for row in read_rows("corpus.csv", required=["question", "text"], question="question", reply="text"):
     row["question"], row["text"]                  # always str; "" for an optional cell that is absent
     row.get("history", [])                        # the messages before the question, in a chat that has some
+    row.get("document")                           # the file's name, where a whole file is one text
     raise StylescopeError(f"{row.place}: ...")    # "corpus.csv, row 4: ..."
 """
 
@@ -96,7 +97,7 @@ def _document_row(document: Document, columns: Columns) -> dict[str, str]:
     if list(columns.required) != ["text"]:
         raise MissingColumn(f"a document is one bare text; give a table or chats with {' and '.join(columns.required)}")
     cells = {"text": composed(document.text.strip()), "id": document.id}
-    return {column: cells.get(column, "") for column in columns.wanted}
+    return {column: cells.get(column, "") for column in columns.wanted} | {"document": document.id}
 
 
 def _is_blank(record: Any) -> bool:

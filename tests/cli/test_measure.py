@@ -49,7 +49,7 @@ def test_several_files_a_folder_and_standard_input(cli, tmp_path, monkeypatch):
     assert counted(cli("measure", "docs", "--json")) == [("a.txt", 3), ("old/a.md", 1)]
     assert counted(cli("measure", "a.csv", "docs/old", "-", "--json", stdin="Hi there")) == [
         ("a.csv, row 2", 2),
-        ("docs/old/a.md", 1),
+        ("a.md", 1),
         ("standard input, line 1", 2),
     ]
     assert counted(cli("measure", "-", "--whole", "--json", stdin="One\n\ntwo")) == [("-", 2)]

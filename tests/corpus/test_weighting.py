@@ -68,6 +68,13 @@ def test_assign_keeps_row_numbers_and_guards_formulas(cli, fitted, tmp_path):
     assert (row["row"], row["style"], row["text"]) == ("2", "1", "'=1+2=3")
 
 
+def test_assign_names_each_document_of_a_folder(styles, tmp_path):
+    (tmp_path / "sum.md").write_text("1+2=3")
+    corpus.assign_styles(styles, tmp_path, tmp_path / "run")
+    [row] = csv.DictReader((tmp_path / "run" / "assigned.csv").read_text("utf-8-sig").splitlines())
+    assert (row["document"], row["style"]) == ("sum.md", "1")
+
+
 def test_memory_does_not_grow_with_the_text(styles, tmp_path, monkeypatch):
     monkeypatch.setattr("stylescope.corpus.assigning.CHUNK", 50)
 
