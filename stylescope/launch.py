@@ -1,5 +1,6 @@
 """This process's place in an `accelerate launch` or `torchrun` launch. Alone, it is rank 0 of 1."""
 
+import atexit
 import os
 from datetime import timedelta
 from functools import cache
@@ -43,5 +44,15 @@ def _group() -> Any:
 
     if not torch.distributed.is_initialized():
         torch.distributed.init_process_group()
+    atexit.register(_leave)
     # One process may work for hours while the rest wait.
     return torch.distributed.new_group(backend="gloo", timeout=timedelta(days=7))
+
+
+def _leave() -> None:
+    """A group's threads must end before Python does, or one that is still tidying up aborts the process."""
+    import torch.distributed
+
+    _group.cache_clear()
+    if torch.distributed.is_initialized():
+        torch.distributed.destroy_process_group()
