@@ -149,7 +149,7 @@ def _sources(read: Table, unread: list[str]) -> list[str]:
     sheets = ", ".join(f"{sheet['file']} ({sheet['answers'] or 'no'} {sheet['holds']})" for sheet in read)
     lines = [f"Sheets read: {sheets}."] if read else []
     if unread:
-        lines.append(f"Not read, as they are no table with a column {WISHES!r} or {RATINGS!r}: {', '.join(unread)}.")
+        lines.append(f"Not read as sheets: {', '.join(unread)}. Give one with --wishes or --ratings to see why.")
     return lines
 
 

@@ -22,6 +22,7 @@ from stylescope.text.printable import printable
 
 MAX_ROWS, MAX_BYTES, MAX_WISHES = 100_000, 200_000_000, 50
 WISHES, RATINGS = "sliders", "rating"  # the column to fill in
+_NAMED = {WISHES: "wish", RATINGS: "rating"}
 _WISH = "Which style sliders would you want for replies to this prompt? A word or two each, with commas between."
 _RATE = "How well does the word describe the text's style, from 1 (not at all) to 5 (very well)?"
 
@@ -64,11 +65,13 @@ def find_sheets(folder: Path) -> tuple[dict[str, list[Path]], list[str]]:
     """The files in `sheets/` by the column to fill in that they have, and the names of those that are no sheet."""
     found: dict[str, list[Path]] = {WISHES: [], RATINGS: []}
     others = []
-    for file in sorted((folder / "sheets").rglob("[!.~]*")):  # Excel's lock files start with ~
-        answers = [answer for answer in found if file.is_file() and _is_sheet(file, answer)]
+    for file in filter(Path.is_file, sorted((folder / "sheets").rglob("[!.~]*"))):  # Excel's lock files start with ~
+        answers = [answer for answer in found if _is_sheet(file, answer)]
+        # One that is only named like a sheet is taken too, so that reading it tells its fault.
+        answers = answers or [answer for answer, word in _NAMED.items() if word in file.name.casefold()]
         for answer in answers:
             found[answer].append(file)
-        if file.is_file() and not answers:
+        if not answers:
             others.append(file.name)
     return found, others
 
@@ -107,11 +110,10 @@ def _read_sheet(file: Path, answer: str) -> Sheet:
 
 
 def _is_sheet(file: Path, answer: str) -> bool:
-    """One that cannot be read, but is named like a sheet, is one: its fault must be told."""
     try:
         return all(row["item"] or row["prompt"] for row in _read_sheet(file, answer).rows[:1])
     except StylescopeError:
-        return {WISHES: "wish", RATINGS: "rating"}[answer] in file.name.casefold()
+        return False
 
 
 def _rating(cell: str) -> int | None:

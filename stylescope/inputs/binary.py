@@ -8,7 +8,7 @@ from xml.etree.ElementTree import ParseError
 from zipfile import BadZipFile, ZipFile
 
 from stylescope.errors import StylescopeError, require_extra
-from stylescope.inputs.columns import Columns, MissingColumn
+from stylescope.inputs.columns import Columns
 from stylescope.inputs.fields import Fields
 from stylescope.inputs.headers import MAX_TITLE_ROWS, Record, find_header, no_header, records, width
 
@@ -56,7 +56,7 @@ def read_parquet(file: IO[bytes], name: str, columns: Columns) -> Iterator[Recor
         table = pyarrow.parquet.ParquetFile(file)
         names = table.schema_arrow.names
         if columns.lacking(names):
-            raise MissingColumn(f"{name}: {columns.refusal(names)}")
+            raise StylescopeError(f"{name}: {columns.refusal(names)}")
         batches = table.iter_batches(_PARQUET_BATCH, columns=list(filter(columns.may_read, names)), use_threads=False)
         for number, row in enumerate((row for batch in batches for row in batch.to_pylist()), 1):
             yield f"row {number}", Fields.of(row)

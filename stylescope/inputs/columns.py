@@ -17,10 +17,6 @@ _ALPACA = {"instruction", "input", "output"}  # published with a `text` that rep
 _NAMES_SHOWN = 8
 
 
-class MissingColumn(StylescopeError):
-    pass
-
-
 class Columns:
     """`question` and `reply` say which wanted column a user's turn fills, and which the reply to it. `named` gives
     the user's own name for any column, and `option` is how they do that."""
@@ -36,9 +32,9 @@ class Columns:
     ) -> None:
         self.required, self.wanted = required, [*required, *optional]
         self.question, self.reply, self.named, self.option = question, reply, named, option
-        for column in named.keys() - self.wanted:
+        if unread := min(named.keys() - self.wanted, default=None):
             raise StylescopeError(
-                f"no {column} column is read here; with {option}, name one of {', '.join(self.wanted)}"
+                f"no {unread} column is read here; with {option}, name one of {', '.join(self.wanted)}"
             )
         self._keys = {column: self._spellings(column) for column in self.wanted}
         self._from_chats = {question, reply} - {None, *named}  # the columns that a chat can stand in for
@@ -83,9 +79,9 @@ class Columns:
         if not found.keys() >= {*self.required, *self.named}:
             names = [name for name, _ in record]
             if self.lacking(names):
-                raise MissingColumn(self.refusal(names))
-            for column in self.named.keys() - found.keys():
-                raise StylescopeError(f"no column named {self.named[column]!r}; check the name given to {self.option}")
+                raise StylescopeError(self.refusal(names))
+            if absent := min(self.named.keys() - found.keys(), default=None):
+                raise StylescopeError(f"no column named {self.named[absent]!r}; check the name given to {self.option}")
         chat = self._chat(record, found)
         row: dict[str, Any] = dict.fromkeys(self.wanted, "")
         for column, (name, value) in found.items():
@@ -117,7 +113,7 @@ class Columns:
             return Fields([("messages", record)])
         if len(self.required) > 1 or is_list(record) or any(key(name) != own for own, name in self.named.items()):
             wanted = " and ".join(repr(self.named.get(column, column)) for column in self.required)
-            raise MissingColumn(f"has no column names; give each row {wanted}")
+            raise StylescopeError(f"has no column names; give each row {wanted}")
         return Fields([(self.required[0], record)])
 
     def _find(self, record: Fields, column: str) -> tuple[str, Any] | None:

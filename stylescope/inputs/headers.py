@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from stylescope.inputs.columns import Columns, MissingColumn
+from stylescope.errors import StylescopeError
+from stylescope.inputs.columns import Columns
 from stylescope.inputs.fields import Fields, is_blank
 
 MAX_TITLE_ROWS = 50
@@ -21,6 +22,7 @@ def find_header(head: Sequence[Sequence[str]], columns: Columns) -> int | None:
     above: list[int] = []  # the widths of the rows since the last blank one
     for index, names in enumerate(head):
         if not columns.lacking(names) and (max(above, default=0) < width(names) or above == [1]):
+            # A title can be a column's name too ("Prompt"), and then a fuller header comes next.
             below = next((later for later in range(index + 1, len(head)) if width(head[later])), index)
             is_title = not columns.lacking(head[below]) and known(head[below], columns) > known(names, columns)
             return below if is_title and all(map(columns.knows, filter(None, head[below]))) else index
@@ -36,11 +38,11 @@ def _short_names(cells: Sequence[str]) -> int:
     return sum(0 < len(cell.split()) <= 2 for cell in cells)
 
 
-def no_header(head: Sequence[Sequence[str]], columns: Columns, name: str) -> MissingColumn:
+def no_header(head: Sequence[Sequence[str]], columns: Columns, name: str) -> StylescopeError:
     """The refusal, which quotes the row that looks most like a header."""
     filled = [index for index, cells in enumerate(head) if width(cells)]
     index = max(filled[:5], key=lambda index: _short_names(head[index]))
-    return MissingColumn(f"{name}, row {index + 1}: {columns.refusal(head[index])}")
+    return StylescopeError(f"{name}, row {index + 1}: {columns.refusal(head[index])}")
 
 
 def records(rows: Iterable[Sequence[Any]], names: Sequence[str], first_number: int) -> Iterator[Record]:

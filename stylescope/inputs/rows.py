@@ -13,7 +13,7 @@ from dataclasses import asdict, is_dataclass
 from typing import Any
 
 from stylescope.errors import StylescopeError
-from stylescope.inputs.columns import Columns, MissingColumn
+from stylescope.inputs.columns import Columns
 from stylescope.inputs.fields import Fields, is_blank
 from stylescope.inputs.files import Document, Files, read_files
 from stylescope.text.characters import composed
@@ -86,7 +86,7 @@ def _rows_of(record: Any, place: str, columns: Columns) -> Iterator[Row]:
     try:
         found = [_document_row(record, columns)] if isinstance(record, Document) else list(columns.rows(record))
     except StylescopeError as error:
-        raise type(error)(f"{place}: {error}") from None
+        raise StylescopeError(f"{place}: {error}") from None
     for number, cells in enumerate(found, 1):
         row = Row(cells)
         row.place = f"{place} (reply {number})" if len(found) > 1 else place
@@ -95,7 +95,9 @@ def _rows_of(record: Any, place: str, columns: Columns) -> Iterator[Row]:
 
 def _document_row(document: Document, columns: Columns) -> dict[str, str]:
     if list(columns.required) != ["text"]:
-        raise MissingColumn(f"a document is one bare text; give a table or chats with {' and '.join(columns.required)}")
+        raise StylescopeError(
+            f"a document is one bare text; give a table or chats with {' and '.join(columns.required)}"
+        )
     cells = {"text": composed(document.text.strip()), "id": document.id}
     return {column: cells.get(column, "") for column in columns.wanted} | {"document": document.id}
 
