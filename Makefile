@@ -8,7 +8,7 @@ demo: .venv/base
 	$(BIN)/stylescope demo
 
 test: .venv/dev
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadscope
 
 lint: .venv/dev
 	$(BIN)/ruff check .

@@ -10,7 +10,6 @@ import transformers
 
 import stylescope as ss
 from stylescope.cli.options import DEMO_MODEL
-from stylescope.engine.load import model_folder
 from stylescope.prompts.design import Design, plan_demo
 
 
@@ -25,8 +24,8 @@ def plain_statistics(states: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 @torch.inference_mode()
 def reference(name: str, design: Design) -> list[tuple[np.ndarray, np.ndarray]]:
     """For each block, then for the logits."""
-    tokenizer = transformers.AutoTokenizer.from_pretrained(model_folder(name))
-    model = transformers.AutoModelForCausalLM.from_pretrained(model_folder(name), dtype="float32")
+    tokenizer = transformers.AutoTokenizer.from_pretrained(name)
+    model = transformers.AutoModelForCausalLM.from_pretrained(name, dtype="float32")
     blocks, shape = model.get_decoder().layers, (len(design.tasks), len(design.styles))
     taps: list[list[np.ndarray]] = [[] for _ in range(len(blocks) + 1)]
     for module, kept in zip([*blocks, model.lm_head], taps, strict=True):

@@ -144,9 +144,9 @@ def least_operations(model: Model, job: str, work: Work, per_second: float, done
         node = -1
         for token in prompt:
             node = seen.setdefault((node, token), len(seen))
-    config = model.backend.architecture.config
     head = model.vocab_size * model.hidden_size
-    blocks = model.backend.architecture.weight_bytes(1) - head * (1 if config.tie_word_embeddings else 2)
+    blocks = model.weights.size / model.architecture.bytes_per_weight
+    blocks -= head * (1 if model.architecture.text.tie_word_embeddings else 2)
     return 2 * per_second * (len(seen) * blocks / done + head + (0 if job == "capture" else blocks))
 
 

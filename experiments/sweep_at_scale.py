@@ -40,7 +40,7 @@ class SyntheticModel:
         self.rng = np.random.default_rng(0)
         shape = (len(design.tasks), len(design.styles))
         cell_of = {design.prompt(*cell): list(cell) for cell in np.ndindex(shape)}
-        self.chat = SimpleNamespace(prompts=lambda texts: [cell_of[text] for text in texts], token_text=str)
+        self.chat = SimpleNamespace(prompts=lambda texts: [cell_of[text] for text in texts])
         self.by_task, self.by_style = (self.noise(size, self.n_blocks, self.hidden_size) for size in shape)
         self.by_style[design.placebos] /= 4
         self.head = self.noise(HEAD_RANK, self.vocab_size)
@@ -68,6 +68,9 @@ class SyntheticModel:
     def unembed(self, residuals: np.ndarray) -> np.ndarray:
         logits = residuals[:, :HEAD_RANK] @ self.head
         return np.tanh(logits, out=logits)  # a soft-cap, so that the logits are not linear in the residuals
+
+    def top_tokens(self, residuals: np.ndarray, count: int) -> list[list[str]]:
+        return np.argsort(-self.unembed(residuals))[:, :count].astype(str).tolist()
 
     def batch_size(self, max_new_tokens: int) -> int:
         return 256

@@ -70,7 +70,7 @@ def ask_for_labels(model: "Model", negative: Sequence[str], positive: Sequence[s
         f"Group A:\n{other}\n\nGroup B:\n{own}\n\nHow does group B differ from group A in style? Use a word or two."
         for own, other in (shown, shown[::-1])
     ]
-    (start,) = model.chat.encode(["The style of group B is more"])
+    (start,) = model.chat.replies(["The style of group B is more"])
     replies = model.generate([Request(prompt + start) for prompt in model.chat.prompts(questions)], 6)
     return [_label_in(reply.text) for reply in replies]
 
@@ -120,7 +120,7 @@ def _described(model: "Model", negative: list[str], positive: list[str], words: 
     texts = [_opening(model, text, TOKENS_READ) for text in negative + positive]
     requests = []
     for question, answer in _DESCRIBE:
-        (start,) = model.chat.encode([answer])
+        (start,) = model.chat.replies([answer])
         requests += [Request(ids + start) for ids in model.chat.prompts([f'{question}\n\n"{text}"' for text in texts])]
     logits = model.unembed(np.array([reply.residuals for reply in model.generate(requests, 0, capture=True)])[:, -1])
     # A word's first token stands for it. Some tokenizers give a leading space a token of its own, unless text precedes.
@@ -131,7 +131,7 @@ def _described(model: "Model", negative: list[str], positive: list[str], words: 
 
 
 def _elicited(model: "Model", negative: list[str], positive: list[str], words: list[str]) -> dict[str, float]:
-    texts = [ids[:_TOKENS_ELICITED] for ids in model.chat.encode(negative + positive)]
+    texts = [ids[:_TOKENS_ELICITED] for ids in model.chat.replies(negative + positive)]
     prompts = model.chat.prompts([f"Write something in a very {word} style." for word in words])
     readings = model.read([prompt for prompt in prompts for _ in texts], texts * len(words), score=True)
     by_text = np.array([reading.logprobs.sum() for reading in readings]).reshape(len(words), len(texts)).T

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from stylescope.engine import load
+from stylescope.engine import hub
 from stylescope.engine.model import Model
 from stylescope.inputs import banks
 
@@ -26,7 +26,7 @@ def small_world(tiny_folder, tmp_path, monkeypatch):
     tasks = [f"Count to {number}.,{('open_qa', 'rewrite')[number % 2]}" for number in range(8)]
     (data / "tasks.csv").write_text("\n".join(["text,category", *tasks]))
     monkeypatch.setattr(banks, "DATA", data)
-    monkeypatch.setattr(load, "snapshot_download", lambda name, **options: str(tiny_folder))
+    monkeypatch.setattr(hub, "snapshot_download", lambda name, **options: str(tiny_folder))
     generate = Model.generate
 
     def briefly(model, requests, max_new_tokens, *args, **options):

@@ -53,6 +53,5 @@ def test_neither_modules_nor_parts_import_in_a_circle():
     parts = {}
     for name, module in CROSSINGS:
         parts.setdefault(part(name), set()).add(part(module))
-    modules = {name: own for name, own in IMPORTS.items() if name != "engine.cache"}  # it names Backend as a type
-    for graph in (modules, parts):
+    for graph in (IMPORTS, parts):
         assert set(TopologicalSorter(graph).static_order()) >= set(graph)  # raises CycleError, which names the circle

@@ -18,7 +18,7 @@ class Literal:
         self.words += {word: 0 for text in split for word in text if word not in self.words}
         return [[self.words.index(word) for word in text] for text in split]
 
-    prompts = encode
+    prompts = replies = encode
 
     def decode(self, ids):
         return " ".join(self.words[token] for token in ids)

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from stylescope.engine.requests import Request
+from stylescope.engine.requests import Request, random_stream
 from stylescope.errors import StylescopeError
 from stylescope.inputs import Task
-from stylescope.sliders.sampling import TEMPERATURE, TOP_P, check_sampling, random_stream
+from stylescope.sliders.sampling import TEMPERATURE, TOP_P, check_sampling
 from stylescope.store import Batch, RunFolder, content_key
 
 if TYPE_CHECKING:

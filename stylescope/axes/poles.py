@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from stylescope.axes.cloud import Cloud
 from stylescope.axes.components import Component
 from stylescope.axes.records import Pole, Poles
-from stylescope.engine.requests import Request
+from stylescope.engine.requests import Request, random_stream
 from stylescope.sliders.fluency import BASELINE_REPLIES, TRIALS, Baseline, fluent_limits
-from stylescope.sliders.sampling import TEMPERATURE, TOP_P, random_stream
+from stylescope.sliders.sampling import TEMPERATURE, TOP_P
 from stylescope.sliders.vectors import push
 from stylescope.store import Batch, RunFolder, content_key
 

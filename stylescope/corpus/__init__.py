@@ -1,15 +1,5 @@
 """Which styles a corpus holds, and training on them. Each name loads on first use, so the import is instant."""
 
-from stylescope.lazy import lazy_names
+import lazy_loader
 
-_MODULE_OF = {
-    "FitSettings": "settings",
-    "TrainSettings": "settings",
-    "fit_styles": "fitting",
-    "load_corpus_styles": "styles",
-    "assign_styles": "assigning",
-    "write_weights": "weighting",
-    "finetune": "finetuning",
-    "evaluate": "evaluation",
-}
-__all__, __getattr__, __dir__ = lazy_names(__name__, _MODULE_OF)
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)  # the names are in __init__.pyi

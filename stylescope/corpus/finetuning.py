@@ -67,9 +67,9 @@ def finetune(
     require_extra("train", "torch", "accelerate", "peft")
     settings = settings or TrainSettings()
     data = data if isinstance(data, TrainingSet) else TrainingSet(data)
-    if model.backend.architecture.quantised_bits:
+    if model.architecture.quantisation:
         raise StylescopeError(f"{model.name} is quantised and cannot be trained here; name an unquantised model")
-    needed = 4 * model.backend.architecture.weight_bytes(4)  # weights, gradients and Adam's two moments
+    needed = 16 * model.weights.size / model.architecture.bytes_per_weight  # weights, gradients and Adam's two moments
     if not settings.lora_rank and needed > model.backend.memory:
         raise StylescopeError(f"training all of {model.name} needs over {needed / 1e9:.0f} GB; use LoRA (--lora-rank)")
     examples, excluded = tokenise(model, data, settings)
@@ -125,7 +125,7 @@ def tokenise(model: "Model", data: TrainingSet, settings: TrainSettings) -> tupl
     for chunk in chunks(range(len(data.traces)), CHUNK):
         rows = [data.traces[index] for index in chunk]
         asked = [prompt_for(row, styles[index] if label else None) for index, row in zip(chunk, rows, strict=True)]
-        replies = model.chat.encode([row["text"] for row in rows])
+        replies = model.chat.replies([row["text"] for row in rows])
         for index, prompt, reply in zip(chunk, model.chat.prompts(asked), replies, strict=True):
             reply = [*reply, model.chat.end_of_turn][: settings.reply_tokens]
             if len(prompt) + len(reply) > limit:
@@ -149,7 +149,7 @@ def _train(model: "Model", examples: Spool, settings: TrainSettings, checkpoint:
     dtype, rank = model.identity["dtype"], settings.lora_rank
     longest = max(len(row["prompt"]) + len(row["reply"]) for row in examples)
     # Small updates vanish in bfloat16, so weights that are trained stay in float32.
-    network = training.load_language_model(model, dtype if rank else "float32", longest)
+    network = training.load_language_model(model, dtype if rank else "float32")
     activations = settings.micro_batch_size * longest * model.n_blocks * model.hidden_size * _ACTIVATION_BYTES
     if activations > (model.backend.memory - network.get_memory_footprint()) / 4:
         network.activation_checkpointing_enable()

@@ -115,7 +115,7 @@ def _check_trainable(settings: FitSettings, encoder: "Model", decoder: "Model") 
         raise StylescopeError(f"{decoder.name} has a context of {decoder.context_length:,}; reconstruct fewer tokens")
     trained = {"--decoder": decoder} | ({"--encoder": encoder} if settings.encoder_lora_rank else {})
     for option, model in trained.items():
-        if model.backend.architecture.quantised_bits:
+        if model.architecture.quantisation:
             raise StylescopeError(f"{model.name} is quantised and cannot be trained; give {option} an unquantised one")
 
 
@@ -148,8 +148,8 @@ def _train(
 
     from stylescope.corpus import autoencoder, training
 
-    def load(model: "Model", rank: int, longest: int, blocks: int | None = None) -> Any:
-        return training.with_lora(training.load_language_model(model, model.identity["dtype"], longest), rank, blocks)
+    def load(model: "Model", rank: int, blocks: int | None = None) -> Any:
+        return training.with_lora(training.load_language_model(model, model.identity["dtype"]), rank, blocks)
 
     def tokeniser(encode: Callable[[list[str]], list[list[int]]]) -> autoencoder.Tokenise:
         return lambda indices: encode(corpus.traces.texts(indices))
@@ -160,7 +160,7 @@ def _train(
     inputs: Any
     if settings.encoder_lora_rank:
         projection = {name: array for name, array in arrays.items() if name not in heads}
-        live = load(encoder, settings.encoder_lora_rank, settings.encoder_tokens, max(frozen.encoder.blocks) + 1)
+        live = load(encoder, settings.encoder_lora_rank, max(frozen.encoder.blocks) + 1)
         inputs = autoencoder.LiveInputs(
             live,
             frozen.encoder,
@@ -172,7 +172,7 @@ def _train(
         inputs = autoencoder.FrozenInputs(frozen.project(arrays, ngrams))
     writer = None
     if settings.steps and settings.loss_weights["reconstruction"]:
-        language_model = load(decoder, settings.decoder_lora_rank, settings.reconstruct_tokens)
+        language_model = load(decoder, settings.decoder_lora_rank)
         writer = autoencoder.Decoder(
             language_model, features.opening(decoder), tokeniser(decoder.chat.encode), settings.reconstruct_tokens
         )

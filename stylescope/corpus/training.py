@@ -17,10 +17,11 @@ import safetensors.torch
 import torch
 from peft import LoraConfig, PeftModel, get_peft_model
 from torch.nn import functional
-from transformers import AutoModelForCausalLM, PrinterCallback, Trainer, TrainerCallback, TrainingArguments
-from transformers.utils import logging
+from transformers import GenerationConfig, PrinterCallback, Trainer, TrainerCallback, TrainingArguments
 
 from stylescope import launch
+from stylescope.engine.torch import attention
+from stylescope.engine.torch.network import adapted_layers, find_blocks, load_network
 from stylescope.errors import StylescopeError
 from stylescope.progress import progress_bar
 from stylescope.store import atomic, checksum
@@ -41,17 +42,15 @@ class Objective(torch.nn.Module):
         raise NotImplementedError
 
 
-def load_language_model(model: "Model", dtype: str, longest: int) -> Any:
-    """The engine's model as a transformers one, to be trained on sequences of up to `longest` tokens."""
-    logging.disable_progress_bar()
-    return AutoModelForCausalLM.from_pretrained(
-        model.folder,
-        dtype=getattr(torch, dtype),
-        trust_remote_code=model.trust_remote_code,
-        attention_dropout=0.0,  # it would draw differently for each way of cutting a step
-        # Plain attention has the faster backward pass on short sequences, and only it applies Gemma 2's soft cap.
-        attn_implementation="eager" if longest <= 768 or model.model_type == "gemma2" else None,
-    )
+def load_language_model(model: "Model", dtype: str) -> Any:
+    """The engine's model as a transformers one to be trained: its text decoder alone, with any adapter merged in."""
+    network = load_network(model.architecture, model.weights, getattr(torch, dtype), model.trust_remote_code)
+    for layer, down, up in adapted_layers(find_blocks(network, model.n_blocks), model.weights.adapter):
+        layer.weight.data = (layer.weight.data + (down @ up).T).to(layer.weight.dtype)
+    attention.use(network)  # which also has no dropout; that would draw differently for each way of cutting a step
+    if (model.folder / "generation_config.json").exists():  # its stop tokens are saved with the tuned model
+        network.generation_config = GenerationConfig.from_pretrained(model.folder)
+    return network
 
 
 def with_lora(model: Any, rank: int, blocks: int | None = None) -> Any:

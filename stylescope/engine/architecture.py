@@ -1,4 +1,4 @@
-"""What the engine needs to know about a model, read from its config before any weight is loaded."""
+"""A model's sizes, read from its config before any weight is loaded."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -6,92 +6,78 @@ from typing import Any
 
 from stylescope.errors import StylescopeError
 
-MODEL_TYPES = ("gemma2", "gemma3", "gemma3_text", "llama", "qwen2", "qwen3", "qwen3_5", "qwen3_5_text")
-# Other kinds of rotary embedding change with the batch's length, so a shared prefix would not equal a cold run.
-_ROPE_TYPES = ("default", "linear", "llama3", "yarn")
-_PRECISE_SHARES = 6 / 30, 1 / 30  # of the blocks, from the first: for attention, and for the MLP
-
 
 @dataclass(frozen=True)
 class Architecture:
-    model_type: str
-    config: Any  # transformers' config of the text model, which fills in defaults and renames old keys
-    layer_types: list[str]
-    ropes: dict[str, dict[str, Any]]  # by layer type
-    quantised_bits: int | None
+    saved: dict[str, Any]  # config.json as it is
+    config: Any  # transformers' reading of it, which fills in defaults and renames old keys
 
     @classmethod
-    def read(cls, name: str, folder: Path) -> "Architecture":
-        from transformers import AutoConfig, PreTrainedConfig
+    def read(cls, name: str, folder: Path, trust_remote_code: bool) -> "Architecture":
+        from transformers import CONFIG_MAPPING, AutoConfig, PreTrainedConfig
 
-        saved, _ = PreTrainedConfig.get_config_dict(folder)
-        model_type = saved.pop("model_type", None)
-        if model_type not in MODEL_TYPES:
-            raise StylescopeError(
-                f"{name} is a {model_type} model, which stylescope cannot tap; "
-                "use a Gemma 2 or 3, Qwen 2.5, 3 or 3.5, or Llama model"
-            )
-        if model_type == "qwen3_5" and "text_config" not in saved:  # mlx-lm's name for a text-only checkpoint
-            model_type = "qwen3_5_text"
-        config = AutoConfig.for_model(model_type, **saved).get_text_config()
-        layer_types = getattr(config, "layer_types", None) or ["full_attention"] * config.num_hidden_layers
-        ropes = {kind: config.rope_parameters.get(kind, config.rope_parameters) for kind in layer_types}
-        unsupported = [
-            f"{rope['rope_type']} rotary embeddings" for rope in ropes.values() if rope["rope_type"] not in _ROPE_TYPES
-        ]
-        if getattr(config, "use_bidirectional_attention", False):
-            unsupported.append("bidirectional attention")
-        if unsupported:
-            raise StylescopeError(f"{name} uses {unsupported[0]}, which stylescope cannot tap; use another model")
-        quantisation = saved.get("quantization") or saved.get("quantization_config")
-        return cls(model_type, config, layer_types, ropes, quantisation.get("bits", 8) if quantisation else None)
+        try:
+            saved, _ = PreTrainedConfig.get_config_dict(folder)
+            kind = saved["model_type"]
+            if f"{kind}_text" in CONFIG_MAPPING and "text_config" not in saved:  # mlx-lm's text-only checkpoints
+                kind += "_text"
+            if kind in CONFIG_MAPPING:
+                config = CONFIG_MAPPING[kind].from_dict(saved | {"model_type": kind})
+            elif trust_remote_code and "auto_map" in saved:
+                config = AutoConfig.from_pretrained(folder, trust_remote_code=True)
+            else:  # mlx-lm may still know it
+                config = PreTrainedConfig(**saved.get("text_config", saved))
+            architecture = cls(saved, config)
+            _ = architecture.n_blocks, architecture.hidden_size, architecture.vocab_size
+        except Exception as error:  # each family checks its config in its own way
+            raise StylescopeError.caused_by(error, f"the config.json of {name} cannot be read") from error
+        if config.is_encoder_decoder or getattr(architecture.text, "use_bidirectional_attention", 0) in (True, "all"):
+            raise StylescopeError(f"{name} is not a decoder that writes left to right; use a chat model")
+        return architecture
+
+    @property
+    def model_type(self) -> str:
+        return self.config.model_type or self.saved["model_type"]
+
+    @property
+    def text(self) -> Any:
+        """The config of the language model, where a checkpoint also holds others."""
+        return self.config.get_text_config()
 
     @property
     def n_blocks(self) -> int:
-        return len(self.layer_types)
+        return self.text.num_hidden_layers
 
     @property
-    def embedding_scale(self) -> float:
-        return self.config.hidden_size**0.5 if self.model_type.startswith("gemma") else 1.0
+    def hidden_size(self) -> int:
+        """All that one block hands to the next for a token. Gemma 3n hands on several streams: they go end to end."""
+        return self.text.hidden_size * getattr(self.text, "altup_num_inputs", 1)
 
     @property
-    def logit_cap(self) -> float | None:
-        return getattr(self.config, "final_logit_softcapping", None)
+    def vocab_size(self) -> int:
+        return self.text.vocab_size
 
     @property
-    def input_norms(self) -> tuple[str, str]:
-        """The norms through which the residual stream enters a block's attention and its MLP."""
-        gemma = self.model_type.startswith("gemma")
-        return "input_layernorm", "pre_feedforward_layernorm" if gemma else "post_attention_layernorm"
-
-    def needs_float32(self, block: int) -> list[bool]:
-        """Whether a capture must run this block's attention, and its MLP, in float32. bfloat16 drowns the small
-        effects of the first blocks, in attention above all, and the last one's rounding moves all logits together."""
-        return [block < self.n_blocks * share or block == self.n_blocks - 1 for share in _PRECISE_SHARES]
-
-    def is_recurrent(self, block: int) -> bool:
-        return self.layer_types[block] == "linear_attention"
-
-    def window(self, block: int) -> int | None:
-        return self.config.sliding_window if self.layer_types[block] == "sliding_attention" else None
-
-    def cache_bytes(self, tokens: int, itemsize: int) -> int:
-        """The size of one row's keys, values and recurrent states."""
-        config, recurrent = self.config, self.layer_types.count("linear_attention")
-        size = (self.n_blocks - recurrent) * 2 * config.num_key_value_heads * self._head_size * tokens * itemsize
-        if recurrent:
-            state = config.linear_num_value_heads * config.linear_key_head_dim * config.linear_value_head_dim
-            size += recurrent * state * 4
-        return size
-
-    def weight_bytes(self, itemsize: int) -> int:
-        """An estimate, good enough to refuse a model before downloading it."""
-        config = self.config
-        heads = 2 * (config.num_attention_heads + config.num_key_value_heads)
-        width = self.n_blocks * (heads * self._head_size + 3 * config.intermediate_size)
-        width += config.vocab_size * (1 if getattr(config, "tie_word_embeddings", True) else 2)
-        return int(width * config.hidden_size * ((self.quantised_bits + 0.5) / 8 if self.quantised_bits else itemsize))
+    def context_length(self) -> int:
+        rope = getattr(self.text, "rope_parameters", None) or {}
+        if rope.get("rope_type") == "longrope":  # past this, a row's rotation would depend on the rest of its batch
+            return rope.get("original_max_position_embeddings") or self.text.original_max_position_embeddings
+        return getattr(self.text, "max_position_embeddings", None) or 2**20
 
     @property
-    def _head_size(self) -> int:
-        return getattr(self.config, "head_dim", None) or self.config.hidden_size // self.config.num_attention_heads
+    def tied(self) -> bool:
+        """Whether the head is the embedding."""
+        return getattr(self.config, "tie_word_embeddings", getattr(self.text, "tie_word_embeddings", False))
+
+    @property
+    def quantisation(self) -> str | None:
+        """Such as "mlx", "awq" or "bitsandbytes"."""
+        if self.saved.get("quantization"):
+            return "mlx"
+        settings = self.saved.get("quantization_config") or getattr(self.text, "quantization_config", None)
+        return settings.get("quant_method", "bitsandbytes") if settings else None
+
+    @property
+    def bytes_per_weight(self) -> float:
+        """In the files, roughly."""
+        return 0.6 if self.quantisation else 4 if "32" in str(self.text.dtype or self.config.dtype) else 2

@@ -17,7 +17,8 @@ _TODAY = re.compile(r"""strftime_now\(\s*(["'])(.*?)\1\s*\)""")
 _SYSTEM, _USER, _REPLY = "STYLESCOPE-SYSTEM", "STYLESCOPE-USER", "STYLESCOPE-REPLY"
 _THINKING = re.compile(r"\A.*</think>\s*|<think>.*", re.DOTALL)
 _SURROGATE = re.compile("[\ud800-\udfff]")  # what a byte that is not UTF-8 becomes
-# Put inside a control token that was typed in a text, this keeps the tokenizer from recognising it. It is then dropped.
+# Put inside a control token that was typed in a text, this keeps the tokenizer from recognising it. It is then dropped,
+# as is any NUL in a text.
 _BREAK = "\0"
 
 
@@ -55,19 +56,6 @@ class Chat:
         except StylescopeError:
             self.has_system_turn = False
 
-    @classmethod
-    def load(cls, folder: Any, trust_remote_code: bool = False, name: str | None = None) -> "Chat":
-        from transformers import AutoTokenizer, PreTrainedConfig
-
-        tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=trust_remote_code)
-        if not tokenizer.chat_template:
-            raise StylescopeError(f"{name or folder} has no chat template; use its instruct or chat version")
-        stops: list[int] = []
-        for file in ("config.json", "generation_config.json"):
-            listed = PreTrainedConfig.get_config_dict(folder, _configuration_file=file)[0].get("eos_token_id")
-            stops += [listed] if isinstance(listed, int) else listed or []
-        return cls(tokenizer, stops)
-
     def prompts(self, prompts: Sequence[Prompt]) -> list[list[int]]:
         """Each chat, ready for the reply. A text is one user turn. Control tokens typed in a text stay text."""
         chats = [self._messages(prompt) for prompt in prompts]
@@ -99,10 +87,10 @@ class Chat:
         return self.tokenizer.decode([token], clean_up_tokenization_spaces=False)
 
     def _messages(self, prompt: Prompt) -> list[dict[str, str]]:
-        """A model with no system turn gets that text at the start of the first user turn."""
+        """A model with no system turn gets that text at the start of the next user turn."""
         if isinstance(prompt, str):
             return [{"role": "user", "content": prompt}]
-        if not isinstance(prompt, Sequence) or not all(map(_is_message, prompt)):
+        if not isinstance(prompt, list | tuple) or not all(map(_is_message, prompt)):
             raise StylescopeError(
                 'a prompt is a text, or a list of messages such as {"role": "user", "content": "Hi"}, '
                 "whose roles are system, user or assistant"
@@ -110,10 +98,10 @@ class Chat:
         chat = [{"role": turn["role"], "content": turn["content"]} for turn in prompt]
         if not chat or chat[-1]["role"] != "user":
             raise StylescopeError("a chat does not end with a user's turn; add the message to reply to")
-        while not self.has_system_turn and (system := [turn for turn in chat if turn["role"] == "system"]):
-            place = chat.index(system[-1])
-            user = next(turn for turn in chat[place:] if turn["role"] == "user")
-            user["content"] = f"{chat.pop(place)['content']}\n\n{user['content']}"
+        for place in reversed(range(len(chat))):
+            if chat[place]["role"] == "system" and not self.has_system_turn:
+                user = next(turn for turn in chat[place:] if turn["role"] == "user")
+                user["content"] = f"{chat.pop(place)['content']}\n\n{user['content']}"
         return chat
 
     def _render(self, chats: list[list[dict[str, str]]]) -> list[str]:

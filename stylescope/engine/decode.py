@@ -1,134 +1,131 @@
-"""Generate a wave of replies: prefill, then one token a step for the rows that are still going."""
+"""Generate a wave of replies: read the prompts, then take one token a step for the rows that are still going."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from stylescope.engine.backend import Array
-from stylescope.engine.cache import Cache, Step
-from stylescope.engine.chat import Chat
-from stylescope.engine.prefill import Prefill, embed, last_tokens, logits
-from stylescope.engine.requests import Reply, Request
-from stylescope.engine.sampling import Sampler
+from stylescope.engine.backend import Array, Cache, Precise
+from stylescope.engine.plan import Segment
+from stylescope.engine.prefill import Prefill
+from stylescope.engine.requests import Request
 from stylescope.errors import StylescopeError
+
+Choose = Callable[[Array, Array, int], Array]  # logits [B, V], their rows and the step -> tokens [B]
+
+
+class Decoding(NamedTuple):
+    max_new_tokens: int
+    choose: Choose
+    stop_tokens: Collection[int]
+    precise: Precise
 
 
 class Wave:
-    """`block` is where pushes are added and replies are pooled."""
+    """Rows that fit in memory together. `block` is where pushes are added and replies are pooled."""
 
-    def __init__(
-        self, prefill: Prefill, chat: Chat, requests: Sequence[Request], max_new_tokens: int, block: int | None
-    ) -> None:
-        self.prefill, self.backend, self.chat = prefill, prefill.backend, chat
+    def __init__(self, prefill: Prefill, requests: Sequence[Request], block: int | None) -> None:
+        self.prefill, self.backend, self.block = prefill, prefill.backend, block
         self.prompts = [request.prompt for request in requests]
-        self.lengths = np.array([len(prompt) for prompt in self.prompts])
-        self.max_new_tokens, self.block = max_new_tokens, block
-        self.most_columns = int(self.lengths.max()) + max_new_tokens
-        self.cache = Cache(self.backend, len(requests), 0, self.backend.dtype)
-        self.cache.reserve(int(self.lengths.max()), self.most_columns)
-        self.pushes = None
-        if any(request.push is not None for request in requests):
-            still = np.zeros(self.backend.architecture.config.hidden_size)
-            pushes = [still if request.push is None else request.push for request in requests]
-            self.pushes = self.backend.put(np.array(pushes, np.float32))
+        nothing = np.zeros(self.backend.architecture.hidden_size, np.float32)
+        pushes = [nothing if request.push is None else request.push for request in requests]
+        self.pushes = self.backend.put(np.array(pushes, np.float32))
+        self.sums = self.backend.put(np.zeros_like(pushes, np.float32))  # of `block`, over each reply so far
 
-    def run(self, sampler: Sampler, capture: bool) -> list[Reply]:
-        states = self._read_prompts(capture)
-        if not np.isfinite(states).all():
-            raise StylescopeError("the model's activations are not finite; check its weights, or lower the strength")
-        token_ids, sums = self._generate(states[:, -1], sampler)
-        return [
-            Reply(
-                ids,
-                self.chat.decode(ids) if ids else "",
-                0 < self.max_new_tokens == len(ids),
-                states[row] if capture else None,
-                sums[row] / len(ids) if ids and self.block is not None else None,
-            )
-            for row, ids in enumerate(token_ids)
-        ]
+    def capture(self) -> np.ndarray:
+        """[rows, blocks, D] at the last prompt token."""
+        for _ in self._read_prompts(every_block=True):
+            pass
+        return self.states
 
-    def _read_prompts(self, capture: bool) -> np.ndarray:
-        """[rows, blocks, D] at the last prompt token; without `capture`, the last block alone."""
-        backend, n_blocks = self.backend, self.backend.architecture.n_blocks
-        states = np.empty(
-            (len(self.prompts), n_blocks if capture else 1, backend.architecture.config.hidden_size), np.float32
-        )
-        # A row's last token is its own, so no prefix is ever steered.
-        for batch, outputs in self.prefill.run(
-            self.prompts, (self.lengths - 1).tolist(), self.cache if self.max_new_tokens else None
-        ):
-            rows = np.array([segment.row for segment in batch])
-            tips, taps = last_tokens(backend, batch), []
-            for block, x in outputs:
-                last = tips if x.shape[1] > 1 else (slice(None), 0)
-                if block == self.block and self.pushes is not None:
-                    x[last] = x[last] + self.pushes[backend.put(rows)]
-                if capture or block == n_blocks - 1:
-                    taps.append(x[last])
-                    backend.launch(taps[-1:])  # left lazy, a tap would keep its whole block's output alive
-            states[rows] = backend.get(backend.xp.stack(taps, 1))
-        return states
-
-    def _generate(self, states: np.ndarray, sampler: Sampler) -> tuple[list[list[int]], np.ndarray]:
-        """Each row's tokens, and the sum of `block` over them."""
+    def generate(self, decoding: Decoding, capture: bool = False) -> Iterator[dict[int, int]]:
+        """Yield each step's new tokens by row, without the end marker. With `capture`, `states` is filled too."""
         backend = self.backend
-        token_ids: list[list[int]] = [[] for _ in self.prompts]
-        sums = np.zeros_like(states)
-        if not self.max_new_tokens:
-            return token_ids, sums
-        live = np.arange(len(self.prompts))  # which row each line of the cache holds
-        rows, running = backend.put(live), backend.put(np.zeros_like(states))
-        tokens = self._choose(backend.put(states), sampler, rows, 0)
+        rows, cache = self._joined_prompts(decoding.precise, capture)
+        logits = backend.unembed(backend.put(self.states[rows, -1]), decoding.precise)
+        tokens = decoding.choose(logits, backend.put(rows), 0)
         backend.launch([tokens])
-        finished = []
-        for step in range(self.max_new_tokens):
-            # The next step is queued before this one's tokens are read, so that a GPU never waits for the host.
-            chosen, before, more = tokens, running, step + 1 < self.max_new_tokens
+        going = np.ones(len(rows), bool)
+        for step in range(decoding.max_new_tokens):
+            # 1. Queue the next step before reading this one's tokens, so that a GPU never waits for the host.
+            chosen, more = tokens, step + 1 < decoding.max_new_tokens
             if more or self.block is not None:
-                x, running = self._advance(tokens, rows, self.lengths[live] + step, running)
-                tokens = self._choose(x, sampler, rows, step + 1) if more else tokens
-                backend.launch([tokens, running])
+                logits, pooled = self._feed(chosen, rows, cache, decoding.precise)
+            if more:
+                tokens = decoding.choose(logits, backend.put(rows), step + 1)
+                backend.launch([tokens])
 
-            ids = backend.get(chosen).tolist()
-            going = np.array([token not in self.chat.stop_tokens for token in ids])
-            for line in np.flatnonzero(going):
-                token_ids[live[line]].append(ids[line])
-            if not going.all():
-                finished.append((live[~going], before[backend.put(np.flatnonzero(~going))]))
-                order = self._drop_lines(going, int(self.lengths[live].max()) + step + 1)
-                live, lines = live[order], backend.put(order)
-                if not len(live):
-                    break
-                rows, tokens, running = rows[lines], tokens[lines], running[lines]
-        else:
-            finished.append((live, running))
-        for done, total in finished:
-            sums[done] = backend.get(total)
-        return token_ids, sums
+            # 2. Read the tokens, and pool those that do not end their reply.
+            ids = backend.get(chosen)
+            going &= np.array([token not in decoding.stop_tokens for token in ids.tolist()])
+            if not going.any():
+                return
+            if self.block is not None:
+                self.sums[backend.put(rows[going])] += pooled[backend.put(np.flatnonzero(going))]
+                backend.launch([self.sums])
+            yield dict(zip(rows[going].tolist(), ids[going].tolist(), strict=True))
 
-    def _advance(self, tokens: Array, rows: Array, positions: np.ndarray, running: Array) -> tuple[Array, Array]:
+            # 3. Drop the finished rows, once there are enough of them.
+            if more and (~going).mean() > cache.drop_share:
+                kept = _fill_holes(going)
+                cache.keep(kept)
+                rows, going, tokens = rows[kept], going[kept], tokens[backend.put(kept)]
+
+    def _read_prompts(self, every_block: bool) -> Iterator[tuple[list[int], Cache]]:
+        """Fill `states` with every block, or with the last alone. Yields each batch's rows and cache."""
         backend = self.backend
-        step, x = Step(backend, positions, 1), embed(backend, tokens[:, None])
-        self.cache.reserve(step.end, self.most_columns)
-        for block, state in enumerate(self.cache.states):
-            x = backend.block(block, x, step, state, [backend.dtype] * 2)
+        blocks = range(backend.n_blocks) if every_block else [backend.n_blocks - 1]
+        self.states = np.empty((len(self.prompts), len(blocks), backend.architecture.hidden_size), np.float32)
+        # A row's last token is its own, so no prefix is ever steered.
+        for batch, cache in self.prefill.leaves(self.prompts, [len(prompt) - 1 for prompt in self.prompts]):
+            rows = [segment.row for segment in batch]
+            self.states[rows] = self._last_states(batch, cache, blocks)
+            if not np.isfinite(self.states[rows]).all():
+                raise StylescopeError(
+                    "the model's activations are not finite; check its weights, or lower the strength"
+                )
+            yield rows, cache
+
+    def _last_states(self, batch: list[Segment], cache: Cache, blocks: Collection[int]) -> np.ndarray:
+        backend, states = self.backend, []
+        pushes = self.pushes[backend.put(np.array([segment.row for segment in batch]))]
+
+        def tap(block: int, x: Array) -> Array:
+            x = x + pushes if block == self.block else x
+            if block in blocks:
+                states.append(x)
+            return x
+
+        self.prefill.feed(batch, cache, tap_last=tap)
+        return backend.get(backend.xp.stack(states, 1))
+
+    def _joined_prompts(self, precise: Precise, capture: bool) -> tuple[np.ndarray, Cache]:
+        """One cache for all prompts, and which row each of its lines holds."""
+        batches, caches = zip(*self._read_prompts(capture), strict=True)
+        cache = caches[0].join(caches[1:], decoding=True) if self.prefill.batched else caches[0]
+        if precise != self.prefill.precise:  # one token shows which precision decoding gives each array
+            sample = self.backend.new_cache(1 if self.prefill.batched else None)
+            self.backend.feed(self.backend.put(np.zeros((1, 1), int)), sample, None, None, precise)
+            cache.cast_like(sample)
+        return np.concatenate(batches), cache
+
+    def _feed(self, tokens: Array, rows: np.ndarray, cache: Cache, precise: Precise) -> tuple[Array, Array]:
+        """The next logits [B, V], and the output of `block` [B, D] for these tokens."""
+        pooled = None
+
+        def tap(block: int, x: Array) -> Array:
+            nonlocal pooled
             if block == self.block:
-                x = x if self.pushes is None else x + self.pushes[rows][:, None]
-                running = running + x[:, 0]
-        return x[:, 0], running
+                x = x + self.pushes[self.backend.put(rows)][:, None]
+                pooled = x[:, 0]
+            return x
 
-    def _choose(self, x: Array, sampler: Sampler, rows: Array, step: int) -> Array:
-        scores = logits(self.backend, x, self.backend.dtype)
-        if self.chat.think_token is not None:
-            scores[:, self.chat.think_token] = -np.inf
-        return sampler(scores, rows, step)
+        logits = self.backend.forward(tokens[:, None], cache, tap, precise=precise)
+        return logits, pooled
 
-    def _drop_lines(self, going: np.ndarray, used: int) -> np.ndarray:
-        """Fill the finished lines from the end, which copies the fewest. Returns where each line came from."""
-        order = np.arange(going.sum())
-        holes = np.flatnonzero(~going[: len(order)])
-        order[holes] = len(order) + np.flatnonzero(going[len(order) :])
-        if len(holes):
-            self.cache.move(order[holes], holes, used)
-        return order
+
+def _fill_holes(going: np.ndarray) -> np.ndarray:
+    """The lines to keep, with the last ones moved into the finished ones' places, which copies the fewest."""
+    kept = np.arange(going.sum())
+    kept[~going[: len(kept)]] = len(kept) + np.flatnonzero(going[len(kept) :])
+    return kept

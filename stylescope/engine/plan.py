@@ -6,13 +6,13 @@ from itertools import groupby
 from os.path import commonprefix
 
 # A prefix that saves fewer tokens than this does not pay for a pass of its own.
-_LEAST_SAVING = 64
+LEAST_SAVING = 64
 
 
 @dataclass(frozen=True)
 class Segment:
-    row: int  # a prefix's row in the prefix cache, or a leaf's place among the sequences
-    parent: int  # the prefix that it continues; row 0 is the empty one
+    row: int  # a prefix's number, or a leaf's place among the sequences
+    parent: int  # the prefix that it continues; number 0 is the empty one
     start: int
     tokens: Sequence[int]
 
@@ -22,7 +22,7 @@ class Segment:
 
 
 def share_prefixes(
-    sequences: Sequence[list[int]], shareable: Sequence[int]
+    sequences: Sequence[list[int]], shareable: Sequence[int], least_saving: float = LEAST_SAVING
 ) -> tuple[list[list[Segment]], list[Segment]]:
     """Prefixes by depth, and one leaf a sequence. Only the first `shareable[i]` tokens of sequence i are shared."""
     heads = [sequence[:count] for sequence, count in zip(sequences, shareable, strict=True)]
@@ -34,7 +34,7 @@ def share_prefixes(
         members, parent, start, depth = pending.pop()
         first, last = heads[members[0]], heads[members[-1]]  # sorted, so these two differ first
         common = len(commonprefix([first, last]))  # type: ignore[type-var]
-        if (len(members) - 1) * (common - start) >= _LEAST_SAVING:
+        if (len(members) - 1) * (common - start) >= least_saving:
             n_prefixes += 1
             if depth == len(levels):
                 levels.append([])

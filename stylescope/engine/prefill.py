@@ -1,16 +1,15 @@
-"""Run whole sequences through the blocks, each shared prefix once."""
+"""Run whole sequences through the model, each shared prefix once."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
-from stylescope.engine.backend import Array, Backend
-from stylescope.engine.cache import BlockState, Cache, KeysWritten, Step
-from stylescope.engine.plan import Segment, rectangles, share_prefixes
+from stylescope.engine.backend import NOWHERE, Array, Backend, Cache, Precise, Tap
+from stylescope.engine.plan import LEAST_SAVING, Segment, rectangles, share_prefixes
 
-# Long rows go through a block this many tokens at a time, which bounds attention's memory and skips masked work.
+# Long rows go through the model this many tokens at a time, which bounds attention's memory and skips masked work.
 _STRIDE = 256
 
 
@@ -18,72 +17,60 @@ _STRIDE = 256
 class Prefill:
     backend: Backend
     batch_tokens: int
-    depth: int  # how many blocks to run
-    precise: bool = False  # whether the blocks that need it run in float32
-    tips_only: bool = False  # whether the last block's output is wanted just at each row's last token: [B, 1, D]
+    batched: bool = True  # if not, there is one sequence, on the library's own cache
+    least_saving: float = LEAST_SAVING  # in tokens, for a prefix to be shared
+    precise: Precise = NOWHERE
+    depth: int | None = None  # how many blocks to run, if not all
 
-    def run(
-        self, sequences: Sequence[list[int]], shareable: Sequence[int], keep: Cache | None = None
-    ) -> Iterator[tuple[list[Segment], Iterator[tuple[int, Array]]]]:
-        """Yield each batch of leaves with its blocks' outputs [B, L, D], which the caller reads to the end and may
-        change in place. With `keep`, sequence i's state goes to its row i."""
-        levels, leaves = share_prefixes(sequences, shareable)
-        shared = [prefix for level in levels for prefix in level]
-        prefixes = Cache(self.backend, len(shared) + 1, max((prefix.end for prefix in shared), default=0))
-        # Padding would enter a recurrent state.
-        padding = 0 if "linear_attention" in self.backend.architecture.layer_types else self.batch_tokens // 20
+    def leaves(self, sequences: Sequence[list[int]], shareable: Sequence[int]) -> Iterator[tuple[list[Segment], Cache]]:
+        """Feed the shared prefixes, then yield batches of what remains of the sequences, each with its prefixes."""
+        levels, leaves = share_prefixes(sequences, shareable, self.least_saving)
+        pool: list[Cache] = []  # all prefixes so far, once there are any
+        place: dict[int, int] = {}  # a prefix's row there
         for level in levels:
-            for batch in rectangles(level, self.batch_tokens, padding):
-                for _ in self._blocks(batch, prefixes, prefixes):
-                    pass
-        for batch in rectangles(leaves, self.batch_tokens, padding):
-            yield batch, self._blocks(batch, prefixes, keep)
+            for batch, cache in list(self._batches(level, pool, place)):
+                self.feed(batch, cache)
+                place |= {prefix.row: len(place) + number for number, prefix in enumerate(batch)}
+                pool.append(cache)
+            pool = [pool[0].join(pool[1:], decoding=False)]
+        yield from self._batches(leaves, pool, place)
 
-    def _blocks(self, batch: list[Segment], prefixes: Cache, keep: Cache | None) -> Iterator[tuple[int, Array]]:
-        backend, xp = self.backend, self.backend.xp
-        width = len(batch[0].tokens)
-        tokens = np.array([[*segment.tokens, *[0] * (width - len(segment.tokens))] for segment in batch])
-        starts = np.array([segment.start for segment in batch])
-        parents = backend.put(np.array([segment.parent for segment in batch]))
-        rows = backend.put(np.array([segment.row for segment in batch]))
-        steps = {at: Step(backend, starts + at, min(_STRIDE, width - at)) for at in range(0, width, _STRIDE)}
-        inherited, used = int(starts.max()), max(segment.end for segment in batch)
+    def feed(
+        self, batch: list[Segment], cache: Cache, blocks: Collection[int] = (), tap_last: Tap | None = None
+    ) -> dict[int, Array]:
+        """Add a batch's tokens to its cache, and return the outputs [B, L, D] of `blocks`, padded on the right.
+        `tap_last` taps each row's last token alone: [B, D]."""
+        backend, width = self.backend, len(batch[0].tokens)
+        lengths = np.array([len(segment.tokens) for segment in batch])
+        tokens = padded([segment.tokens for segment in batch])
+        starts = range(0, lengths.min(), _STRIDE)  # so the last stride holds every row's last token
+        last_tokens = backend.put(np.arange(len(batch))), backend.put(lengths - 1 - starts[-1])
+        outputs: dict[int, list[Array]] = {block: [] for block in blocks}
 
-        x = embed(backend, backend.put(tokens))
-        for block in range(self.depth):
-            needs = backend.architecture.needs_float32(block)
-            dtypes = [xp.float32 if self.precise and need else backend.dtype for need in needs]
-            state = BlockState(prefixes.fork(block, parents, inherited), inherited + width)
-            unused = block == self.depth - 1 and (self.tips_only or keep is prefixes)
-            state.keys_only = unused and width > 1 and not backend.architecture.is_recurrent(block)
-            parts = []
-            for at, step in steps.items():
-                with suppress(KeysWritten):
-                    parts.append(backend.block(block, x[:, at : at + _STRIDE], step, state, dtypes))
-            if parts:
-                x = xp.concatenate(parts, 1) if len(parts) > 1 else parts[0]
-            elif keep is not prefixes:
-                state.keys_only = False
-                tips = Step(backend, np.array([segment.end - 1 for segment in batch]), 1)
-                x = backend.block(block, x[last_tokens(backend, batch)][:, None], tips, state, dtypes)
-            if keep:
-                keep.store(block, rows, state.arrays, used)
-            yield block, x
-        if keep:
-            backend.launch(keep.arrays)
+        def tap(block: int, x: Array) -> Array:
+            if tap_last and start == starts[-1]:
+                x[last_tokens] = tap_last(block, x[last_tokens])
+            if block in outputs:
+                outputs[block].append(x)
+            return x
 
+        with cache.padded(width - lengths, width):
+            for start, end in pairwise([*starts, width]):
+                backend.feed(backend.put(tokens[:, start:end]), cache, tap, self.depth, self.precise)
+                backend.launch([*cache.arrays(), *(strides[-1] for strides in outputs.values())])
+        return {block: backend.xp.concatenate(strides, 1) for block, strides in outputs.items()}
 
-def last_tokens(backend: Backend, batch: list[Segment]) -> tuple[Array, Array]:
-    """Indexes each row's last token in [B, L, D]."""
-    return backend.put(np.arange(len(batch))), backend.put(np.array([len(segment.tokens) - 1 for segment in batch]))
+    def _batches(
+        self, segments: list[Segment], pool: list[Cache], place: dict[int, int]
+    ) -> Iterator[tuple[list[Segment], Cache]]:
+        most_padding = self.batch_tokens // 20 if self.batched and not self.backend.new_cache(1).recurrent else 0
+        for batch in rectangles([segment for segment in segments if segment.parent], self.batch_tokens, most_padding):
+            yield batch, pool[0].take(np.array([place[segment.parent] for segment in batch]))
+        for batch in rectangles([one for one in segments if not one.parent], self.batch_tokens, most_padding):
+            yield batch, self.backend.new_cache(len(batch) if self.batched else None)
 
 
-def embed(backend: Backend, tokens: Array) -> Array:
-    scale = backend.architecture.embedding_scale
-    return backend.embed(tokens) if scale == 1 else backend.embed(tokens) * scale
-
-
-def logits(backend: Backend, x: Array, dtype: object) -> Array:
-    """The model's own logits [N, V] for last-block residuals [N, D]."""
-    raw, cap = backend.head(x, dtype), backend.architecture.logit_cap
-    return backend.xp.tanh(backend.cast(raw, backend.xp.float32) / cap) * cap if cap else raw
+def padded(rows: Sequence[Sequence[int]]) -> np.ndarray:
+    """On the right, with each row's last token: the embedding of a padding token may be zero, and turn into NaN."""
+    width = max(map(len, rows))
+    return np.array([[*row, *[row[-1]] * (width - len(row))] for row in rows])

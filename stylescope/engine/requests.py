@@ -1,8 +1,10 @@
 """What goes into the engine and what comes out."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
+
+from stylescope.store import content_key
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,11 +19,16 @@ class Reply:
     token_ids: list[int]  # without the end marker
     text: str
     truncated: bool
-    residuals: np.ndarray | None  # [blocks, hidden] at the last prompt token
-    pooled: np.ndarray | None  # [hidden], the mean over the reply's own tokens; None for an empty reply
+    residuals: np.ndarray | None = field(repr=False)  # [blocks, hidden] at the last prompt token
+    pooled: np.ndarray | None = field(repr=False)  # [hidden], the mean over the reply's tokens, if it has any
 
 
 @dataclass(eq=False)
 class Reading:
     pooled: np.ndarray  # [blocks asked for, hidden], means over the reply's tokens
     logprobs: np.ndarray  # [reply tokens]; empty unless scored
+
+
+def random_stream(seed: int, *names: str | int) -> tuple[int, int]:
+    """The `seed` of one request, which depends on these and on nothing else in the batch."""
+    return seed, int(content_key(*names)[:15], 16)

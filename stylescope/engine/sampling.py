@@ -19,11 +19,21 @@ class Sampler:
     """Each row draws from its own stream, made on the host, so a seed means the same in any batch and backend."""
 
     def __init__(
-        self, backend: Backend, temperature: float, top_p: float, seeds: Sequence[tuple[int, ...]], steps: int
+        self,
+        backend: Backend,
+        temperature: float,
+        top_p: float,
+        seeds: Sequence[tuple[int, ...]],
+        steps: int,
+        banned: int | None = None,
     ) -> None:
         self.backend, self.temperature, self.top_p = backend, temperature, top_p
+        self.ban = None  # [V], to add to the logits
+        if banned is not None:
+            ban = np.where(np.arange(backend.architecture.vocab_size) == banned, -np.inf, 0).astype(np.float32)
+            self.ban = backend.cast(backend.put(ban), backend.dtype)
         if temperature:
-            vocabulary = backend.architecture.config.vocab_size
+            vocabulary = backend.architecture.vocab_size
             self.width = max(width for width in range(1, 513) if vocabulary % width == 0)
             self.rounds = _rounds(top_p)
             # NumPy ignores a seed's trailing zeros; its length keeps (1,) and (1, 0) apart.
@@ -32,6 +42,7 @@ class Sampler:
 
     def __call__(self, logits: Array, rows: Array, step: int) -> Array:
         """One token [B] for each of `rows`, from its logits [B, V]."""
+        logits = logits if self.ban is None else logits + self.ban
         if not self.temperature:
             return self.backend.argmax(logits)
         uniforms, groups = self.uniforms[step][rows], row_groups(self.backend, logits)

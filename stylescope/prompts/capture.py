@@ -40,6 +40,10 @@ def captured(
         run = held.enter_context(RunFolder.start(out, kind, {**model.identity, "max_new_tokens": max_new_tokens}))
         captures = Captures(run, design)
         _fill(model, captures)
+        if (replies := captures.replies()) and not any(reply["text"].strip() for reply in replies.values()):
+            raise StylescopeError(
+                f"every reply of {model.name} is empty; check its chat template, or use another model"
+            )
         yield captures
 
 

@@ -14,11 +14,15 @@ from stylescope.records import Interval
 from stylescope.stats import jackknife_interval, ratio
 
 MIN_TASKS_FOR_INTERVAL = 4
+_ROUNDING = 1e-5  # of a state's length, in float32
 
 
 def centre(states: np.ndarray) -> np.ndarray:
     """Turn states [tasks, styles, size] into effects, in place: each minus its task's mean over styles."""
-    states -= states[:, :1].copy()  # first, so that a huge shared part costs no precision and equal states give 0
+    shared = states[:, :1].copy()
+    states -= shared  # first, so that a huge shared part costs no precision
+    # A block that sees only the last few tokens gives equal states, but for rounding, which has no direction.
+    states[np.linalg.norm(states, axis=2) < _ROUNDING * np.linalg.norm(shared, axis=2)] = 0
     states -= states.mean(1, keepdims=True)
     return states
 

@@ -76,12 +76,11 @@ def logit_grams(captures: Captures) -> dict[str | None, Gram]:
 
 def fill_lens(model: "Model", captures: Captures) -> None:
     def top_tokens(effects: np.ndarray) -> list[list[str]]:
-        logits = model.unembed(effects.astype(np.float32))
-        tops = (np.argsort(-row, kind="stable")[:LENS_TOKENS].tolist() for row in logits)
+        tops = model.top_tokens(effects, LENS_TOKENS)
         # The final norm would blow the rounding error of a zero effect up into tokens.
         lengths = np.linalg.norm(effects, axis=1)
         real = lengths > 1e-9 * lengths.max()
-        return [list(map(model.chat.token_text, top)) if keep else [] for top, keep in zip(tops, real, strict=True)]
+        return [top if keep else [] for top, keep in zip(tops, real, strict=True)]
 
     def compute(_: list[str]) -> Batch:
         block, n_styles = max(0, model.n_blocks - 3), len(captures.design.styles)

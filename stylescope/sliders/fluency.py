@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from stylescope.engine.requests import Request
+from stylescope.engine.requests import Request, random_stream
 from stylescope.progress import progress_bar
-from stylescope.sliders.sampling import TEMPERATURE, TOP_P, random_stream
+from stylescope.sliders.sampling import TEMPERATURE, TOP_P
 
 if TYPE_CHECKING:
     from stylescope.engine.model import Model

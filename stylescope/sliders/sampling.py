@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from stylescope.errors import StylescopeError
-from stylescope.store import content_key
 
 TEMPERATURE, TOP_P = 0.9, 0.95
 MAX_SAMPLES = 10_000
@@ -18,8 +17,3 @@ def check_sampling(prompts: Sequence[str], samples: int, max_new_tokens: int, se
         raise StylescopeError(f"max_new_tokens is {max_new_tokens}; allow at least 1")
     if seed < 0:
         raise StylescopeError(f"the seed is {seed}; use 0 or more")
-
-
-def random_stream(seed: int, *names: str | int) -> tuple[int, int]:
-    """The random stream of one reply, which depends on these and on nothing else in the batch."""
-    return seed, int(content_key(*names)[:15], 16)

@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from stylescope.engine.requests import Request
-from stylescope.sliders.sampling import TEMPERATURE, TOP_P, check_sampling, random_stream
+from stylescope.engine.requests import Request, random_stream
+from stylescope.sliders.sampling import TEMPERATURE, TOP_P, check_sampling
 from stylescope.sliders.vectors import DEFAULT_STRENGTH, Vector, check_strength, read_vector
 
 if TYPE_CHECKING:

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from stylescope.engine.requests import Request
+from stylescope.engine.requests import Request, random_stream
 from stylescope.errors import StylescopeError
 from stylescope.grid import CAPTURES, Grid
 from stylescope.inputs import balanced, read_tasks
 from stylescope.sliders.fluency import BASELINE_REPLIES, Baseline, fluent_limits
-from stylescope.sliders.sampling import TEMPERATURE, TOP_P, random_stream
+from stylescope.sliders.sampling import TEMPERATURE, TOP_P
 from stylescope.store import Batch, RunFolder, content_key, read_json
 
 if TYPE_CHECKING:

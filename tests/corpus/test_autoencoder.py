@@ -22,7 +22,7 @@ def test_each_loss_has_its_value_on_codes_worked_out_by_hand():
 
 
 def test_reconstruction_is_the_cross_entropy_after_an_eight_token_prefix(tiny_model):
-    network = training.load_language_model(tiny_model, "float32", 8)
+    network = training.load_language_model(tiny_model, "float32")
     tokens = [[5, 6, 7, 8, 9, 10], [11], [12, 13]]
     decoder = autoencoder.Decoder(network, [3], lambda traces: [tokens[trace] for trace in traces], most_tokens=4)
     codes = torch.randn(3, 2 * WIDTH)
@@ -43,7 +43,7 @@ def test_an_encoder_in_training_gives_what_the_engine_gives(tiny_model, styles):
     encoder = features.Encoder(tiny_model, most_tokens=20)
     counts, read = encoder.read(texts)
     counted = features.counted_features(texts, counts, styles.ngrams)
-    network = training.load_language_model(tiny_model, "float32", 20)
+    network = training.load_language_model(tiny_model, "float32")
     live = autoencoder.LiveInputs(network, encoder, styles.arrays, lambda _: encoder.tokens(texts), lambda _: counted)
     expected = features.project(styles.arrays, read["pooled"], counted)
     np.testing.assert_allclose(live(np.arange(3), torch.device("cpu")).detach(), expected, atol=1e-4)

@@ -27,7 +27,7 @@ def gradient(model, rows, passes, folder, monkeypatch):
 
     monkeypatch.setattr(training._PartTrainer, "_clip_grad_norm", record)
     examples, _ = tokenise(model, TrainingSet(rows), corpus.TrainSettings())
-    network = training.load_language_model(model, "float32", 100)
+    network = training.load_language_model(model, "float32")
     training.optimise(
         ReplyLoss(network, examples, len(rows), 0, autocast=False, labelled=True), folder, 1, 1e-3, passes
     )
@@ -59,9 +59,7 @@ def test_the_loss_covers_the_reply_and_its_end_and_stresses_the_opening_for_a_la
     logprobs = np.concatenate([reading.logprobs for reading in tiny_model.read(prompts, replies, score=True)])
     places = np.concatenate([np.arange(len(reply)) + 1 for reply in replies])
     weights = 1 + labelled * len(places) / 3 * 0.6079 / places**2
-    losses = ReplyLoss(training.load_language_model(tiny_model, "float32", 100), examples, 3, 0, False, labelled)(
-        0, 0, 1
-    )
+    losses = ReplyLoss(training.load_language_model(tiny_model, "float32"), examples, 3, 0, False, labelled)(0, 0, 1)
     assert losses["loss"].item() == pytest.approx(-np.average(logprobs, weights=weights), rel=1e-5)
     assert losses["cross_entropy"].item() == pytest.approx(-logprobs.mean(), rel=1e-5)
 

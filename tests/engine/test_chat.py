@@ -2,10 +2,11 @@ import json
 import shutil
 
 import pytest
+import transformers
 from hypothesis import given
 from hypothesis import strategies as st
 from tiny import CHATML, SPECIAL, tiny_tokenizer
-from tokenizers import processors
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors
 
 import stylescope as ss
 from stylescope.engine.chat import Chat
@@ -56,7 +57,7 @@ def test_an_undecodable_argument_gets_a_message():
 def test_a_reply_stops_at_the_end_of_turn_and_at_the_models_own_stops(tiny_folder, tmp_path):
     folder = shutil.copytree(tiny_folder, tmp_path / "model")
     (folder / "generation_config.json").write_text(json.dumps({"eos_token_id": [7, 9]}))
-    chat = Chat.load(folder)
+    chat = ss.load_model(folder).chat
     assert (chat.end_of_turn, chat.stop_tokens) == (END, {0, END, 7, 9})
 
 
@@ -86,3 +87,64 @@ def test_a_thought_cannot_be_opened(tiny_model, monkeypatch):
     favourite = tiny_model.generate(requests, 1)[0].token_ids[0]
     monkeypatch.setattr(tiny_model.chat, "think_token", favourite)
     assert favourite not in tiny_model.generate(requests, 8)[0].token_ids
+
+
+HISTORY = [
+    {"role": "system", "content": "Be kind."},
+    {"role": "user", "content": "Hi"},
+    {"role": "assistant", "content": "Hello."},
+    {"role": "user", "content": "Bye"},
+]
+
+
+def test_a_chat_is_what_the_template_gives():
+    expected = CHAT.tokenizer.apply_chat_template(HISTORY, add_generation_prompt=True)["input_ids"]
+    assert CHAT.prompts([HISTORY]) == [expected]
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "{% if messages[0].role == 'system' %}{{ raise_exception('no') }}{% endif %}" + CHATML,
+        CHATML.replace("in messages", "in messages if m.role != 'system'"),
+    ],
+)
+def test_a_system_turn_that_the_template_lacks_is_folded_into_the_users(template):
+    chat = Chat(tiny_tokenizer(template))
+    assert chat.shown(HISTORY).startswith("<|im_start|>user\nBe kind.\n\nHi<|im_end|>") and not chat.has_system_turn
+    assert HISTORY[1]["content"] == "Hi"
+
+
+def test_a_template_that_refuses_a_chat_is_quoted():
+    chat = Chat(
+        tiny_tokenizer("{% if messages[3:] %}{{ raise_exception('Roles must alternate') }}{% endif %}" + CHATML)
+    )
+    with pytest.raises(ss.StylescopeError, match="refuses a chat: Roles must alternate"):
+        chat.prompts([HISTORY])
+
+
+def test_a_reply_goes_straight_to_the_channel_for_answers():
+    """As in gpt-oss, whose generation prompt leaves the model to choose between reasoning and answering."""
+    template = (
+        "{% for m in messages %}<|im_start|>{{ m.role }}{% if m.role == 'assistant' %}<bos>final{% endif %}"
+        ":{{ m.content }}<|im_end|>{% endfor %}{% if add_generation_prompt %}<|im_start|>assistant{% endif %}"
+    )
+    assert Chat(tiny_tokenizer(template)).shown("Hi").endswith("<|im_start|>assistant<bos>final:")
+
+
+@pytest.mark.parametrize("scheme", ["always", "first"])
+@pytest.mark.parametrize("before_reply", ["assistant\n", ""])
+def test_a_tokenizer_that_adds_a_space_gives_the_templates_tokens(scheme, before_reply):
+    pieces = ["<s>", "</s>", "<0x00>", "▁", "\n", *map(chr, range(33, 127))]
+    inner = Tokenizer(models.BPE({piece: index for index, piece in enumerate(pieces)}, [], byte_fallback=True))
+    inner.pre_tokenizer, inner.decoder = pre_tokenizers.Metaspace(prepend_scheme=scheme), decoders.Metaspace()
+    opening = "{% if m.role == 'assistant' %}" + before_reply + "{% endif %}"
+    template = "{% for m in messages %}<s>" + opening + "{{ m.content }}</s>{% endfor %}"
+    template += "{% if add_generation_prompt %}<s>" + before_reply + "{% endif %}"
+    tokenizer = transformers.PreTrainedTokenizerFast(
+        tokenizer_object=inner, bos_token="<s>", eos_token="</s>", chat_template=template
+    )
+    chat = Chat(tokenizer)
+    whole = tokenizer.apply_chat_template(HISTORY[1:3])["input_ids"]
+    assert [*chat.prompts(["Hi"])[0], *chat.replies(["Hello."])[0], chat.end_of_turn] == whole
+    assert "a<s>b" in chat.decode(chat.prompts(["a<s>b"])[0])

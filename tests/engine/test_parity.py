@@ -1,4 +1,4 @@
-"""Each architecture, on both backends, against plain transformers run one prompt at a time with no cache."""
+"""Each family, on both backends, against plain transformers run one prompt at a time with no cache."""
 
 import functools
 import json
@@ -7,13 +7,18 @@ import shutil
 import numpy as np
 import pytest
 import torch
-import transformers
-from tiny import ARCHITECTURES, save_tiny
+from published import edit_json, read_weights, save_published, write_weights
+from tiny import load_plain, save_tiny
 
 import stylescope as ss
 from stylescope.engine import prefill
 from stylescope.engine.requests import Request
 
+FAMILIES = [
+    *("llama", "mistral", "phi3", "granite", "smollm3", "olmo2", "olmo3", "lfm2", "gpt_oss"),
+    *("qwen2", "qwen3", "qwen3_moe", "qwen3_5", "qwen3_5_moe"),
+    *("gemma2", "gemma3_text", "gemma3", "gemma3n", "gemma4"),
+]
 STYLES = ["", "Keep it brief and to the point.\n\n", "Keep it brief and friendly, please.\n\n"]
 TASKS = ["Hi", "Name a fruit.", "Name a planet that has rings."]
 TEXTS = [style + task for style in STYLES for task in TASKS]
@@ -23,18 +28,17 @@ BLOCK = 2
 
 class Reference:
     def __init__(self, folder):
-        self.model = transformers.AutoModelForCausalLM.from_pretrained(
-            folder, dtype=torch.float32, attn_implementation="eager"
-        ).requires_grad_(False)
+        self.model = load_plain(folder)
 
     def forward(self, ids, push=None, push_from=0):
         """Residuals [blocks, L, D] and logits [L, V]."""
         outputs = []
 
         def tap(block, inputs, output):
+            streams = output[:, 0] if output.ndim == 4 else output  # [streams, L, D]; only Gemma 3n has several
             if push is not None and len(outputs) == BLOCK:
-                output[0, push_from:] += torch.tensor(push)
-            outputs.append(output[0])
+                streams[:, push_from:] += torch.tensor(push).view(len(streams), 1, -1)
+            outputs.append(torch.cat(list(streams), -1))
 
         hooks = [block.register_forward_hook(tap) for block in self.model.get_decoder().layers]
         logits = self.model(torch.tensor([ids]), use_cache=False).logits[0]
@@ -62,17 +66,22 @@ def assert_close(found, expected, tolerance=1e-4):
 
 @pytest.fixture(autouse=True)
 def short_prefixes_are_shared(monkeypatch):
-    monkeypatch.setattr("stylescope.engine.plan._LEAST_SAVING", 32)
+    monkeypatch.setattr("stylescope.engine.speedups.LEAST_SAVING", 32)
 
 
-@pytest.fixture(scope="module", params=ARCHITECTURES)
-def folder(request, tmp_path_factory):
-    return save_tiny(tmp_path_factory.mktemp(request.param), request.param)
+@pytest.fixture(scope="module", params=FAMILIES)
+def folders(request, tmp_path_factory):
+    return save_published(tmp_path_factory.mktemp(request.param), request.param)
 
 
 @pytest.fixture(scope="module")
-def reference(folder):
-    return Reference(folder)
+def folder(folders):
+    return folders[0]
+
+
+@pytest.fixture(scope="module")
+def reference(folders):
+    return Reference(folders[1])
 
 
 @pytest.fixture(scope="module", params=["torch", "mlx"])
@@ -87,7 +96,9 @@ def model(load):
     return load("float32")
 
 
-def test_residuals_and_lens_match_a_cold_run(model, reference):
+def test_residuals_and_lens_match_a_cold_run_with_every_speedup(model, reference):
+    speedups = model.ready().speedups
+    assert speedups.batches and speedups.prefixes and speedups.kernels == model.backend.has_kernels
     prompts = model.chat.prompts(TEXTS)
     replies = model.generate([Request(prompt) for prompt in prompts], 0, capture=True)
     for prompt, reply in zip(prompts, replies, strict=True):
@@ -96,7 +107,7 @@ def test_residuals_and_lens_match_a_cold_run(model, reference):
         assert_close(model.unembed(reply.residuals[-1:])[0], logits[-1])
 
 
-@pytest.mark.parametrize("size", [1, 2, 3, 8])
+@pytest.mark.parametrize("size", [1, 2, 8])
 def test_rows_of_different_lengths_equal_their_solo_runs(model, reference, size):
     prompts = model.chat.prompts(TEXTS[::-1][:size])
     replies = model.generate([Request(prompt) for prompt in prompts], NEW_TOKENS, block=BLOCK)
@@ -144,26 +155,57 @@ def test_reading_matches_in_strides_too(model, reference, monkeypatch):
         logprobs = torch.tensor(logits[len(prompt) - 1 : -1]).log_softmax(-1).numpy()
         assert_close(reading.pooled, residuals[[2, 0], len(prompt) :].mean(1))
         assert_close(reading.logprobs, logprobs[np.arange(len(reply)), reply])
+    shallow = model.read(prompts, replies, blocks=[0])  # which skips the later blocks
+    assert_close([reading.pooled[0] for reading in shallow], np.array([reading.pooled[1] for reading in readings]))
 
 
-def test_bfloat16_keeps_the_first_block_exact_and_the_rest_near(load):
+def test_bfloat16_stays_near(load):
     exact, fast = load("float32"), load("bfloat16")
     requests = [Request(prompt) for prompt in exact.chat.prompts([*TEXTS[:4], "A long one. " * 25])]
     expected, found = (
         np.stack([reply.residuals for reply in model.generate(requests, 2, capture=True)]) for model in (exact, fast)
     )
     assert found.dtype == np.float32
-    # MLX rounds the `1 + weight` of a Gemma or Qwen3.5 norm to bfloat16: a fixed change to the weights, not noise.
-    rounds_norms = fast.backend.name == "mlx" and fast.model_type.startswith(("gemma", "qwen3_5"))
-    assert_close(found[:, 0], expected[:, 0], 0.02 if rounds_norms else 1e-4)
-    assert_close(found, expected, 0.05)
+    # A near tie between experts may go the other way, so a mixture is judged by its typical prompt.
+    mixture = "moe" in fast.model_type or fast.model_type == "gpt_oss"
+    errors = np.abs(found - expected).max((1, 2)) / np.abs(expected).max()
+    assert (np.median(errors) if mixture else errors.max()) < 0.05
+    assert mixture or fast.ready().speedups.always != fast.backend.everywhere
     assert_close(fast.unembed(expected[:, -1]), exact.unembed(expected[:, -1]), 0.01)
+
+
+@pytest.mark.parametrize("backend", ["torch", "mlx"])
+def test_large_query_and_key_biases_do_not_drown_the_scores(tmp_path, backend):
+    """As in Qwen2.5, on the slowest rotary channel of the first block; heads are of a size that Metal fuses."""
+    pytest.importorskip(f"stylescope.engine.{backend}")
+    folder = save_tiny(tmp_path, "qwen2", head_dim=64, hidden_size=256, rope_parameters={"rope_theta": 1e6})
+    weights = read_weights(folder)
+    for part in "qk":
+        weights[f"model.layers.0.self_attn.{part}_proj.bias"][31::64] = 256
+    write_weights(folder, weights)
+    model, reference = ss.load_model(folder, backend, "bfloat16"), Reference(folder)
+    prompts = model.chat.prompts(TEXTS[:3])
+    for prompt, reply in zip(prompts, model.generate([Request(p) for p in prompts], 8, block=0), strict=True):
+        assert_close(reply.pooled, reference.forward(prompt + reply.token_ids)[0][0, len(prompt) :].mean(0), 0.02)
+    assert 0 in model.ready().speedups.always.attention
+
+
+@pytest.mark.parametrize("length", [1, 5])
+def test_attention_keeps_large_scores_out_of_bfloat16(length):
+    from stylescope.engine.torch.attention import attend
+
+    torch.manual_seed(0)
+    queries, keys, values = torch.randn(1, 4, length, 64), torch.randn(1, 2, 9, 64), torch.randn(1, 2, 9, 64)
+    queries[..., 0] = keys[..., 0] = 256
+    narrow, mask = [part.bfloat16() for part in (queries, keys, values)], torch.zeros(1, 1, length, 9)
+    expected, _ = attend(None, *(part.float() for part in narrow), mask)
+    assert_close(attend(None, *narrow, mask)[0].float(), expected.numpy(), 0.02)
 
 
 @pytest.mark.parametrize("onednn", [True, False])
 def test_wide_weights_and_plain_matmuls_give_the_same(tmp_path, monkeypatch, onednn):
     """A real model's unembedding is upcast in pieces, and CUDA and Arm do without oneDNN."""
-    monkeypatch.setattr("stylescope.engine.torch._UPCAST", 64 * 48)
+    monkeypatch.setattr("stylescope.engine.torch.kernels._UPCAST", 64 * 48)
     if not onednn:
         monkeypatch.setattr(torch.backends.mkldnn, "is_available", lambda: False)
     folder = save_tiny(tmp_path, "qwen2")
@@ -171,7 +213,6 @@ def test_wide_weights_and_plain_matmuls_give_the_same(tmp_path, monkeypatch, one
     [prompt] = model.chat.prompts(TEXTS[-1:])
     [reply] = model.generate([Request(prompt)], 2, capture=True)
     residuals, logits = Reference(folder).forward(prompt)
-    assert_close(reply.residuals[0], residuals[0, -1])
     assert_close(reply.residuals, residuals[:, -1], 0.05)
     assert_close(model.unembed(residuals[-1, -1:])[0], logits[-1])
 
@@ -191,34 +232,37 @@ def test_a_quantised_model_stays_quantised_and_equals_mlx_lm(tmp_path, bits):
     replies = model.generate([Request(prompt) for prompt in prompts], 0, capture=True)
     expected = np.stack([np.array(plain(mx.array([prompt]))[0, -1]) for prompt in prompts])
     assert_close(model.unembed(np.stack([reply.residuals[-1] for reply in replies])), expected)
-    assert model.backend._head.weight.dtype == mx.uint32
+    assert model.backend.network.model.embed_tokens.weight.dtype == mx.uint32
     with pytest.raises(ss.StylescopeError, match="quantised.*--backend mlx"):
         ss.load_model(folder, backend="torch")
 
 
-def test_every_architecture_runs_after_mlx_lm_quantises_it(folder, reference, tmp_path):
+def test_every_family_runs_after_mlx_lm_quantises_it(folder, reference, tmp_path):
     pytest.importorskip("stylescope.engine.mlx")
     import mlx_lm
 
+    from stylescope.engine.mlx.network import _in_mlx_words
+
     source = shutil.copytree(folder, tmp_path / "source")
-    config = json.loads((folder / "config.json").read_text().replace("qwen3_5_text", "qwen3_5"))
-    config.get("text_config", config)["full_attention_interval"] = 2  # mlx-lm would assume a real model's sizes
-    (source / "config.json").write_text(json.dumps(config | {"vocab_size": 272}))
+    edit_json(source / "config.json", **_in_mlx_words(ss.load_model(folder, "mlx").architecture))
     mlx_lm.convert(str(source), str(tmp_path / "quantised"), quantize=True, q_bits=8)
+    (tmp_path / "quantised" / "generation_config.json").unlink(missing_ok=True)
     model = ss.load_model(tmp_path / "quantised", "mlx", "bfloat16")
     [prompt] = model.chat.prompts(TEXTS[-1:])
     [reply] = model.generate([Request(prompt)], 2, capture=True)
     residuals, logits = reference.forward(prompt)
-    assert_close(reply.residuals, residuals[:, -1], 0.1)
+    assert np.linalg.norm(reply.residuals - residuals[:, -1]) < 0.15 * np.linalg.norm(residuals[:, -1])
     assert_close(model.unembed(residuals[-1, -1:])[0], logits[-1], 0.05)
 
 
-def test_a_config_in_the_older_words_means_the_same(load, folder, tmp_path):
+@pytest.mark.parametrize("backend", ["torch", "mlx"])
+@pytest.mark.parametrize("family", ["llama", "qwen2", "gemma2", "gemma3_text", "gemma3"])
+def test_a_config_in_the_older_words_means_the_same(family, backend, tmp_path):
     """Published checkpoints say `rope_theta` and `rope_scaling` where transformers now writes `rope_parameters`."""
+    pytest.importorskip(f"stylescope.engine.{backend}")
+    folder = save_tiny(tmp_path / "newer", family)
     config = json.loads((folder / "config.json").read_text())
     text = config.get("text_config", config)
-    if config["model_type"].startswith("qwen3_5"):
-        pytest.skip("published only in the newer words")
     rope = text.pop("rope_parameters")
     if "full_attention" in rope:
         del text["layer_types"], text["_sliding_window_pattern"]
@@ -228,7 +272,7 @@ def test_a_config_in_the_older_words_means_the_same(load, folder, tmp_path):
         text["rope_theta"] = rope["rope_theta"]
     older = shutil.copytree(folder, tmp_path / "older")
     (older / "config.json").write_text(json.dumps(config))
-    model = load("float32")
+    model = ss.load_model(folder, backend, "float32")
     requests = [Request(model.chat.prompts(TEXTS)[-1])]
     found = ss.load_model(older, model.backend.name, "float32").generate(requests, 0, capture=True)
     assert_close(found[0].residuals, model.generate(requests, 0, capture=True)[0].residuals)

@@ -22,7 +22,7 @@ class PlantedModel:
 
     n_blocks, hidden_size, vocab_size = 4, HIDDEN, HIDDEN
     identity = {"model": "planted"}
-    chat = SimpleNamespace(prompts=list, token_text=lambda token: "xyz"[token] if token < 3 else "other")
+    chat = SimpleNamespace(prompts=list)
 
     def generate(self, requests, max_new_tokens, capture):
         return [self._reply(request.prompt, max_new_tokens) for request in requests]
@@ -46,6 +46,9 @@ class PlantedModel:
 
     def unembed(self, residuals):
         return residuals.copy()
+
+    def top_tokens(self, residuals, count):
+        return [["xyz"[token] if token < 3 else "other" for token in np.argsort(-row)[:count]] for row in residuals]
 
     def batch_size(self, max_new_tokens):
         return 500
