@@ -33,7 +33,9 @@ def reference(name: str, design: Design) -> list[tuple[np.ndarray, np.ndarray]]:
     for cell in np.ndindex(shape):
         turn = [{"role": "user", "content": design.prompt(*cell)}]
         model(**tokenizer.apply_chat_template(turn, add_generation_prompt=True, return_tensors="pt"), logits_to_keep=1)
-    return [plain_statistics(np.reshape(kept, (*shape, -1))) for kept in taps]
+    *states, logits = (np.reshape(kept, (*shape, -1)) for kept in taps)
+    # A shift common to all logits changes no probability, so sweeps leave it out.
+    return [plain_statistics(each) for each in (*states, logits - logits.mean(-1, keepdims=True))]
 
 
 @click.command(help=__doc__)

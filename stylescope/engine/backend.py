@@ -45,8 +45,8 @@ class Cache(Protocol):
     def take(self, rows: np.ndarray) -> Self:
         """A copy of these rows, which may repeat."""
 
-    def join(self, others: Sequence[Self], decoding: bool) -> Self:
-        """These rows, then the others', which are all used up. With `decoding`, it has room to grow."""
+    def join(self, others: Sequence[Self]) -> Self:
+        """These rows, then the others', which are all used up."""
 
     def keep(self, rows: np.ndarray) -> None:
         """Drop the other rows. It is cheapest where a row keeps its place."""
@@ -201,11 +201,6 @@ class Backend(ABC):
     @abstractmethod
     def launch(self, arrays: Iterable[Array]) -> None:
         """Start computing `arrays`, without waiting for them."""
-
-
-def room_after(columns: int) -> int:
-    """Spare columns for a cache that is decoding: growing is a copy, but a step may read every column."""
-    return max(16, columns // 8)
 
 
 def wrap(module: Any, method: str, around: Callable) -> None:

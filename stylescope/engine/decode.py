@@ -102,7 +102,7 @@ class Wave:
     def _joined_prompts(self, precise: Precise, capture: bool) -> tuple[np.ndarray, Cache]:
         """One cache for all prompts, and which row each of its lines holds."""
         batches, caches = zip(*self._read_prompts(capture), strict=True)
-        cache = caches[0].join(caches[1:], decoding=True) if self.prefill.batched else caches[0]
+        cache = caches[0].join(caches[1:]) if self.prefill.batched else caches[0]
         if precise != self.prefill.precise:  # one token shows which precision decoding gives each array
             sample = self.backend.new_cache(1 if self.prefill.batched else None)
             self.backend.feed(self.backend.put(np.zeros((1, 1), int)), sample, None, None, precise)

@@ -32,7 +32,7 @@ class Prefill:
                 self.feed(batch, cache)
                 place |= {prefix.row: len(place) + number for number, prefix in enumerate(batch)}
                 pool.append(cache)
-            pool = [pool[0].join(pool[1:], decoding=False)]
+            pool = [pool[0].join(pool[1:])]
         yield from self._batches(leaves, pool, place)
 
     def feed(
@@ -49,7 +49,9 @@ class Prefill:
 
         def tap(block: int, x: Array) -> Array:
             if tap_last and start == starts[-1]:
-                x[last_tokens] = tap_last(block, x[last_tokens])
+                last = x[last_tokens]
+                if (changed := tap_last(block, last)) is not last:
+                    x[last_tokens] = changed
             if block in outputs:
                 outputs[block].append(x)
             return x

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from stylescope.engine.model import Model
 
 LENS_TOKENS = 10
-_SUMS, _GRAMS, _LENS = "logit-sums", "logit-grams", "lens"
+_SUMS, _GRAMS, _LENS = "centred-logit-sums", "centred-logit-grams", "lens"
 _CHUNK = 2**26  # logits in memory at a time
 _BATCH = 32  # tasks
 _MOST_SUMS = 12  # besides one a category; each is [styles, vocab] on disk until the Gram matrices are done
@@ -107,4 +107,5 @@ def _logit_effects(model: "Model", residuals: np.ndarray) -> Iterator[np.ndarray
     step = max(1, _CHUNK // (n_styles * model.vocab_size))
     for start in range(0, len(residuals), step):
         chunk = residuals[start : start + step]
-        yield centre(model.unembed(chunk.reshape(-1, hidden)).reshape(len(chunk), n_styles, -1))
+        logits = model.unembed(chunk.reshape(-1, hidden)).reshape(len(chunk), n_styles, -1)
+        yield centre(logits - logits.mean(2, keepdims=True))  # a shift common to all logits changes no probability

@@ -22,7 +22,7 @@ class Cache:
     @classmethod
     def empty(cls, network: Any, rows: int | None) -> "Cache":
         layers = make_prompt_cache(network)
-        return cls([layer.merge([layer] * rows) for layer in layers])._growing_by(1) if rows else cls(layers)
+        return cls([layer.merge([layer] * rows) for layer in layers]) if rows else cls(layers)
 
     @property
     def recurrent(self) -> bool:
@@ -30,12 +30,14 @@ class Cache:
 
     @contextmanager
     def padded(self, padding: np.ndarray, width: int) -> Iterator[None]:
+        self._grow_by(1)
         for layer in self.layers if padding.any() else ():
             layer.prepare(lengths=(width - padding).tolist(), right_padding=padding.tolist())
         yield
         for layer in self._leaves() if padding.any() else ():
             if not layer.empty():  # its block was skipped
                 layer.finalize()
+        self._grow_by(_DECODING_STEP)
 
     def arrays(self) -> list[mx.array]:
         states = tree_flatten([layer.state for layer in self.layers])
@@ -46,15 +48,15 @@ class Cache:
         taken.keep(rows)
         return taken
 
-    def join(self, others: Sequence["Cache"], decoding: bool) -> "Cache":
+    def join(self, others: Sequence["Cache"]) -> "Cache":
         if others:  # by halves, since each `extend` copies both sides
             half = len(others) // 2
-            self.join(others[:half], False)
-            rest = others[half].join(others[half + 1 :], False)
+            self.join(others[:half])
+            rest = others[half].join(others[half + 1 :])
             for layer, more in zip(self.layers, rest.layers, strict=True):
                 layer.extend(more)
             rest.layers = []
-        return self._growing_by(_DECODING_STEP if decoding else 1)
+        return self
 
     def keep(self, rows: np.ndarray) -> None:
         for layer in self.layers:
@@ -76,10 +78,9 @@ class Cache:
     def _leaves(self) -> list[Any]:
         return [leaf for layer in self.layers for leaf in getattr(layer, "caches", [layer])]
 
-    def _growing_by(self, columns: int) -> "Cache":
+    def _grow_by(self, columns: int) -> None:
         for layer in self._leaves():
             layer.step = columns
-        return self
 
 
 def _cast_like(value: Any, model: Any) -> Any:

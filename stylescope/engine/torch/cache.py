@@ -13,8 +13,6 @@ from torch import Tensor
 from transformers import cache_utils
 from transformers.cache_utils import DynamicCache, DynamicLayer, DynamicSlidingWindowLayer
 
-from stylescope.engine.backend import room_after
-
 _ATTENTION = (DynamicLayer, DynamicSlidingWindowLayer)
 _RECURRENT = (cache_utils.LinearAttentionLayer, cache_utils.LinearAttentionAndFullAttentionLayer)
 
@@ -65,10 +63,10 @@ class Cache:
         self.lengths, self.padding, self._last_positions = self.lengths - padding, padding, None
 
     def take(self, rows: np.ndarray) -> "Cache":
-        return _gather([(self, rows)], used_up=False, decoding=False)
+        return _gather([(self, rows)], used_up=False)
 
-    def join(self, others: Sequence["Cache"], decoding: bool) -> "Cache":
-        return _gather([(part, np.arange(len(part.lengths))) for part in (self, *others)], True, decoding)
+    def join(self, others: Sequence["Cache"]) -> "Cache":
+        return _gather([(part, np.arange(len(part.lengths))) for part in (self, *others)], used_up=True)
 
     @torch.inference_mode()
     def keep(self, rows: np.ndarray) -> None:
@@ -128,8 +126,9 @@ class _Growing(DynamicLayer):
     def update(self, keys: Tensor, values: Tensor, *args: Any, **options: Any) -> tuple[Tensor, Tensor]:
         new, (columns, _) = keys.shape[2], self.get_mask_sizes(keys.shape[2])
         if self.keys is None or columns > self.keys.shape[2]:
-            self.keys = self._grown(self.keys, keys, columns, values.dtype)
-            self.values = self._grown(self.values, values, columns, values.dtype)
+            by_channel = new == 1 and keys.is_cpu  # the order in which our attention reads a CPU's keys fastest
+            self.keys = self._grown(self.keys, keys, columns, values.dtype, by_channel)
+            self.values = self._grown(self.values, values, columns, values.dtype, False)
         self.keys.narrow(2, self.used, new).copy_(keys)
         self.values.narrow(2, self.used, new).copy_(values)
         self.used += new
@@ -142,27 +141,32 @@ class _Growing(DynamicLayer):
         needed = self.used + query_length
         if self.keys is not None and needed <= self.keys.shape[2]:
             return self.keys.shape[2], 0
-        return needed + (room_after(needed) if query_length == 1 else 0), 0
+        # Decoding gets some to spare: growing is a copy, but a step reads every column. A CPU likes multiples of 16.
+        spare = max(16, needed // 8) if query_length == 1 else 0
+        return -(-(needed + spare) // 16) * 16, 0
 
-    def _grown(self, old: Tensor | None, new: Tensor, columns: int, dtype: torch.dtype) -> Tensor:
-        grown = _zeros((*new.shape[:2], columns, new.shape[3]), dtype, new.device)
+    def _grown(self, old: Tensor | None, new: Tensor, columns: int, dtype: torch.dtype, by_channel: bool) -> Tensor:
+        shape = (*new.shape[:2], new.shape[3], columns) if by_channel else (*new.shape[:2], columns, new.shape[3])
+        grown = _zeros(shape, dtype, new.device)
+        grown = grown.mT if by_channel else grown
         if old is not None:
             grown[:, :, : self.used] = old[:, :, : self.used]
         return grown
 
 
 @torch.inference_mode()
-def _gather(parts: list[tuple[Cache, np.ndarray]], used_up: bool, decoding: bool) -> Cache:
+def _gather(parts: list[tuple[Cache, np.ndarray]], used_up: bool) -> Cache:
     """The chosen rows of each part in one cache, with their last tokens in one column."""
     fullest = max((part for part, _ in parts), key=lambda part: part.width)
     inner = copy.deepcopy(fullest.inner, {id(slot.array): slot.array for slot in fullest.slots()})
     whole = Cache(inner, np.concatenate([part.lengths[rows] for part, rows in parts]))
 
     @cache
-    def places(number: int, heads: int, old_columns: int, columns: int, device: torch.device) -> Tensor:
-        """Where each new (row, head, column) is in a part. Columns outside a row get any vector, and are masked."""
+    def places(number: int, heads: int, old_columns: int, device: torch.device) -> Tensor:
+        """Where each new (row, head, column) is in a part. Those before a row, though masked, repeat its first."""
         part, rows = parts[number]
-        shifted = (np.arange(columns) + (part.width - part.padding[rows] - whole.width)[:, None, None]).clip(0)
+        ends = (part.width - part.padding[rows])[:, None, None]
+        shifted = (np.arange(whole.width) + ends - whole.width).clip(ends - part.lengths[rows, None, None])
         lines = (rows[:, None] * heads + np.arange(heads))[:, :, None]
         return torch.from_numpy(lines * old_columns + shifted.clip(0, old_columns - 1)).flatten().to(device)
 
@@ -171,16 +175,14 @@ def _gather(parts: list[tuple[Cache, np.ndarray]], used_up: bool, decoding: bool
             continue
         shape = [len(whole.lengths), *like.shape[1:]]
         if slot.by_column:
-            grows = isinstance(slot.layer, _Growing)
-            shape[2] = whole.width + (room_after(whole.width) if grows and decoding else 0)
-            slot.layer.used = whole.width
+            shape[2] = slot.layer.used = whole.width
         slot.holder[slot.key] = _zeros(shape, like.dtype, like.device)
         targets = slot.array.split([len(rows) for _, rows in parts])
         for number, (source, target) in enumerate(zip(sources, targets, strict=True)):
             if (old := source.array) is None or not old.numel():
                 continue
             if slot.by_column:
-                index = places(number, shape[1], old.shape[2], shape[2], old.device)
+                index = places(number, shape[1], old.shape[2], old.device)
                 torch.index_select(old.flatten(0, 2), 0, index, out=target.flatten(0, 2))
             else:
                 target.copy_(old[parts[number][1]])

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import torch
@@ -89,6 +90,8 @@ def install(network: Any) -> None:
         if type(module).__name__.endswith("RMSNorm") and len(getattr(module, "weight", ())):
             if norm := _tested(module, _norm, module.weight.shape[-1], torch.float32, 1e-5):
                 replace_call(module, norm)
+        elif hasattr(module, "q_proj"):
+            module.forward = partial(_with_narrow_turns, module.forward)
         elif {"gate_proj", "up_proj", "down_proj", "act_fn"} == set(dict(module.named_children())):
             mlp = _tested(module, _gated_mlp, module.up_proj.in_features, module.up_proj.weight.dtype, 0.03)
             module.forward = mlp or module.forward
@@ -148,3 +151,11 @@ def _gated_mlp(mlp: Any) -> Callable | None:
         return down(_ONEDNN._linear_pointwise.binary(x, gates, up.weight, up.bias, "mul"))
 
     return forward
+
+
+def _with_narrow_turns(forward: Callable, x: Tensor, *args: Any, **options: Any) -> Any:
+    """Rotary embeddings in attention's own precision, as in the library; float32 ones would cost twice the passes."""
+    turns = options.get("position_embeddings")
+    if isinstance(turns, tuple) and x.dtype != torch.float32:
+        options["position_embeddings"] = tuple(part.to(x.dtype) for part in turns)
+    return forward(x, *args, **options)
