@@ -3,8 +3,9 @@
     python experiments/families.py                 # all of them
     python experiments/families.py granite olmo2
 
-Batches with shared prefixes are compared with plain transformers, run one prompt at a time with no cache. Where MLX
-differs from that, it is compared with plain mlx-lm, to tell a fault of stylescope from a difference between the two.
+Batches with shared prefixes, in float32, are compared with plain transformers run one prompt at a time with no cache;
+bfloat16 only has to run. A backend passes, refuses the model in one line, or is WRONG. Some tiny folders, as
+transformers saves them, lack what mlx-lm expects of a published one, and are counted apart.
 """
 
 import os
@@ -15,16 +16,14 @@ from collections import Counter
 from pathlib import Path
 
 import click
-import mlx.core as mx
 import mlx_lm.models
 import numpy as np
 import torch
 import transformers
-from mlx_lm.utils import MODEL_REMAPPING
+from mlx_lm.utils import MODEL_REMAPPING, load_model
 
 import stylescope as ss
 from stylescope.engine.model import Model
-from stylescope.engine.requests import Request
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from tiny import load_plain, save_tiny
@@ -39,55 +38,44 @@ def families() -> list[str]:
     return sorted(in_mlx & set(transformers.CONFIG_MAPPING.keys()))
 
 
-def error_against(plain: object, model: Model) -> float:
-    """The worst of: the first logits, and the log-probabilities of greedy replies. Infinite if one is not greedy."""
-    prompts = model.chat.prompts([style + task for style in STYLES for task in TASKS])
-    replies = model.generate([Request(prompt) for prompt in prompts], 6, capture=True)
-    first = model.unembed(np.array([reply.residuals[-1] for reply in replies]))
-    tokens = [reply.token_ids or [5] for reply in replies]
+def error_against(plain: torch.nn.Module, model: Model) -> float:
+    """The worst error in the first logits, in a greedy reply's choices and in its log-probabilities."""
+    prompts = [style + task for style in STYLES for task in TASKS]
+    ids, replies = model.chat.prompts(prompts), [reply.token_ids for reply in ss.generate(model, prompts, 6)]
+    readings = model.read(ids, [reply or [model.chat.end_of_turn] for reply in replies], score=True)
     errors = []
-    for prompt, reply, logits, reading in zip(prompts, replies, first, model.read(prompts, tokens, score=True)):  # noqa: B905
-        ids = reply.token_ids or [5]
-        expected = plain(prompt + ids)[len(prompt) - 1 : -1]
-        logprobs = torch.tensor(expected).log_softmax(-1).numpy()[np.arange(len(ids)), ids]
-        shortfall = (expected.max(-1) - expected[np.arange(len(ids)), ids]) * bool(reply.token_ids)
-        worst = max(np.abs(logits - expected[0]).max(), np.abs(reading.logprobs - logprobs).max(), shortfall.max())
-        errors.append(worst / np.abs(expected).max())
+    for prompt, reply, first, reading in zip(ids, replies, ss.capture(model, prompts).logits, readings, strict=True):
+        logits = plain(torch.tensor([prompt + reply]), use_cache=False).logits[0, len(prompt) - 1 :]
+        chosen = logits[range(len(reply)), reply]
+        gaps = [
+            logits[0] - torch.tensor(first),
+            logits[:-1].amax(-1) - chosen,
+            chosen - logits[:-1].logsumexp(-1) - torch.tensor(reading.logprobs[: len(reply)]),
+        ]
+        errors.append(torch.cat(gaps).abs().max() / logits.abs().max())
     return float(np.max(errors))
 
 
-def outcome(folder: Path, backend: str, plain: object) -> tuple[str, str]:
+def outcome(folder: Path, backend: str, plain: torch.nn.Module) -> tuple[str, str]:
     try:
         model = ss.load_model(folder, backend, "float32")
         error = error_against(plain, model)
-        rough = ss.load_model(folder, backend, "bfloat16")
-        error_against(plain, rough)
+        error_against(plain, ss.load_model(folder, backend, "bfloat16"))
     except ss.StylescopeError as refusal:
+        if backend == "mlx" and not mlx_lm_loads(folder):
+            return "not loaded by mlx-lm either", ""
         return "refused", str(refusal).replace(str(folder), "it")
-    speedups = model.ready().speedups
-    off = [
-        name
-        for name in ("batches", "prefixes", "kernels")[: 3 if backend == "torch" else 2]
-        if not getattr(speedups, name)
-    ]
-    if rough.ready().speedups.always == rough.backend.everywhere:
-        off.append("bfloat16")
-    note = f"without {', '.join(off)}" if off else ""
-    if error <= TOLERANCE:
-        return "passes", note
-    if backend == "mlx":
-        network = model.backend.network
-        if error_against(lambda ids: np.array(network_logits(model, ids)), model) <= TOLERANCE and network:
-            return "equals mlx-lm", f"which is {error:.2g} off transformers; {note}"
-    return "WRONG", f"{error:.2g} off"
+    layers = ["batches", "prefixes", *["kernels"] * model.backend.has_kernels]
+    off = [name for name in layers if not getattr(model.ready().speedups, name)]
+    return ("passes", f"without {', '.join(off)}" * bool(off)) if error <= TOLERANCE else ("WRONG", f"{error:.2g} off")
 
 
-def network_logits(model: Model, ids: list[int]) -> mx.array:
-    from stylescope.engine.mlx.network import load_network
-
-    network = load_network(model.architecture, model.weights, False)
-    network.set_dtype(mx.float32)
-    return network(mx.array([ids]))[0]
+def mlx_lm_loads(folder: Path) -> bool:
+    try:
+        load_model(folder)
+    except (Exception, SystemExit):
+        return False
+    return True
 
 
 @click.command(help=__doc__)
@@ -106,15 +94,8 @@ def main(chosen: tuple[str, ...]) -> None:
                 counts["no tiny model"] += 1
                 click.echo(f"{family}: no tiny model ({str(error).strip()[:200]!r})")
                 continue
-
-            def plain(ids: list[int], network: torch.nn.Module = network) -> np.ndarray:
-                return network(torch.tensor([ids]), use_cache=False).logits[0].numpy()
-
             for backend in ("torch", "mlx"):
-                try:
-                    verdict, note = outcome(folder, backend, plain)
-                except Exception as error:
-                    verdict, note = "CRASHES", repr(error)[:200]
+                verdict, note = outcome(folder, backend, network)
                 counts[f"{backend} {verdict}"] += 1
                 click.echo(f"{family} on {backend}: {verdict} {note}")
     click.echo(dict(sorted(counts.items())))

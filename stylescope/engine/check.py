@@ -1,7 +1,7 @@
 """The self-check: compare the fast path with the library's plain forward pass, and give up whatever disagrees.
 
-The plain pass takes a few short prompts, in float32, in one call with no padding mask. First batches, shared prefixes and kernels
-must equal it in float32. Then bfloat16 is allowed in each block where its rounding stays small.
+The plain pass takes a few short prompts in one call, in float32. First batches, shared prefixes and kernels must
+equal it in float32. Then bfloat16 is allowed in each block where its rounding stays small.
 """
 
 from collections.abc import Callable
@@ -85,7 +85,7 @@ def _exact_speedups(probes: "_Probes", reload: Callable[[], None]) -> tuple[Spee
 def _least_float32(probes: "_Probes", speedups: Speedups) -> tuple[Speedups, float]:
     """Raise the blocks that add much error by themselves; while the whole is still off, be stricter."""
     backend = probes.backend
-    with suppress(RuntimeError):  # some families cannot run their parts in bfloat16
+    with suppress(RuntimeError), backend.running():  # some families cannot run their parts in bfloat16
         rounded = probes.block_errors(NOWHERE, backend.n_blocks)
         for bounds in np.array(_BLOCK_BOUNDS)[:, :, None]:
             raised = ~(rounded < bounds)  # [2, blocks]: for the text, and for captures
@@ -151,8 +151,9 @@ class _Probes:
         try:
             if speedups.kernels:
                 self.backend.use_kernels()
-            return self.error(self.fast(speedups))
-        except MemoryError:
+            with self.backend.running():
+                return self.error(self.fast(speedups))
+        except MemoryError:  # which must not be remembered as the speed-up's fault
             raise
         except Exception:  # an unknown family can fail in any way
             return np.inf

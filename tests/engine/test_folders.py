@@ -152,6 +152,14 @@ def test_a_saved_head_and_other_extra_tensors_mean_what_they_do_to_transformers(
     assert_gives(tmp_path, backend, load_plain(tmp_path))
 
 
+def test_a_head_that_mlx_lm_would_ignore_is_refused(tmp_path):
+    pytest.importorskip("stylescope.engine.mlx")
+    weights = read_weights(save_tiny(tmp_path, "gemma2"))
+    write_weights(tmp_path, weights | {"lm_head.weight": weights["model.embed_tokens.weight"] + 1})
+    with pytest.raises(ss.StylescopeError, match="head is not its embedding"):
+        logits_of(tmp_path, "mlx")
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [

@@ -20,7 +20,8 @@ def load_network(architecture: Architecture, weights: Weights, trust_remote_code
     # Read before anything is computed from them: a GPU that waits for a slow disk is stopped by Metal's watchdog.
     mx.eval([array for name, array in tensors.items() if not NOT_TEXT.search(name)])
     config = _in_mlx_words(architecture)
-    _settle_tied_head(config, tensors)
+    if own_head := _has_own_head(tensors):  # transformers then uses it, whatever the config says
+        config["tie_word_embeddings"] = config.get("text_config", config)["tie_word_embeddings"] = False
 
     def classes(config: dict[str, Any]) -> tuple[type, type]:
         kind = MODEL_REMAPPING.get(config["model_type"], config["model_type"])
@@ -42,6 +43,8 @@ def load_network(architecture: Architecture, weights: Weights, trust_remote_code
 
             def load_weights(self, items: list[tuple[str, mx.array]], strict: bool) -> Any:
                 wanted, given = dict(tree_flatten(self.parameters())), dict(items)
+                if own_head and not any(name.endswith("lm_head.weight") for name in wanted):
+                    raise ValueError("its head is not its embedding, which mlx-lm assumes; use --backend torch")
                 check_names(wanted.keys() - given.keys(), given.keys() - wanted.keys())
                 return super().load_weights([(name, given[name]) for name in wanted])
 
@@ -82,12 +85,10 @@ def _in_mlx_words(architecture: Architecture) -> dict[str, Any]:
     )
 
 
-def _settle_tied_head(config: dict[str, Any], tensors: dict[str, mx.array]) -> None:
-    """As transformers does: a saved head that differs from the embedding is used, whatever the config says."""
+def _has_own_head(tensors: dict[str, mx.array]) -> bool:
     head = next((array for name, array in tensors.items() if name.endswith("lm_head.weight")), None)
     embedding = next((array for name, array in tensors.items() if name.endswith("embed_tokens.weight")), None)
-    if head is not None and embedding is not None and not mx.array_equal(head, embedding):
-        config["tie_word_embeddings"] = config.get("text_config", config)["tie_word_embeddings"] = False
+    return head is not None and embedding is not None and not mx.array_equal(head, embedding)
 
 
 def _with_adapter(down: mx.array, up: mx.array, run: Callable, x: mx.array) -> mx.array:
