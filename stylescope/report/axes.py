@@ -78,7 +78,7 @@ def _draw_cloud(
 ) -> None:
     """The cloud, with the opening words of the reply furthest out at each end of each axis."""
     note = (
-        f"{len(xy)} replies of {Path(summary['model']).name}, placed by their mean activation at block "
+        f"{len(xy)} replies of {page.model_name(summary['model'])}, placed by their mean activation at block "
         f"{summary['block']}, in standard deviations."
     )
     with theme.figure(folder, name, f"“{theme.label(entry['prompt'], 120)}”", (8, 5.6), note) as fig:

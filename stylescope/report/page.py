@@ -6,10 +6,11 @@ attribute, no `onclick`, no other script, no request.
 """
 
 import base64
+import gzip
 import hashlib
 from collections.abc import Mapping, Sequence
 from functools import partial
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import jinja2
@@ -43,9 +44,15 @@ def write_page(folder: Path, template: str, *shares: str, **context: Any) -> Pat
         lstrip_blocks=True,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    environment.filters.update(number=number, percent=percent, excerpt=excerpt, plain=plain)
-    environment.globals.update(picture=partial(_picture, folder), marker_path=marker_path, version=__version__)
-    css, script = (_inlined(["base", *shares, template], suffix) for suffix in (".css", ".js"))
+    environment.filters.update(number=number, percent=percent, excerpt=excerpt, plain=plain, model_name=model_name)
+    environment.globals.update(
+        picture=partial(_picture, folder),
+        gzipped=partial(_gzipped, folder),
+        figure_file=lambda name, suffix: theme.figure_path(Path(), name, suffix).as_posix(),
+        marker_path=marker_path,
+        version=__version__,
+    )
+    css, script = (_inlined(["base", "scatter", *shares, template], suffix) for suffix in (".css", ".js"))
     policy = (
         f"default-src 'none'; img-src data:; style-src '{_digest(css)}'; script-src '{_digest(script)}'; "
         "base-uri 'none'; form-action 'none'"
@@ -67,6 +74,11 @@ def percent(share: float | None, digits: int = 0) -> str:
 
 def excerpt(text: str, length: int) -> str:
     return printable(text if len(text) <= length else text[: length - 1].rstrip() + "…")
+
+
+def model_name(model: str) -> str:
+    """Without the folders, since pages and figures get sent to others."""
+    return PureWindowsPath(model).name or model  # which takes both kinds of slash
 
 
 def scatter(
@@ -95,6 +107,7 @@ def scatter(
     largest = np.abs(np.nan_to_num(frames)).max(axis=(1, 2), keepdims=True, initial=1e-30)
     return {
         "frames": plain((frames / largest).round(4)),
+        "rotates": frames.shape[-1] == 3,
         "steps": list(steps),
         "axes": axes if steps else [axes],
         "groups": [{"name": n, "colour": looks[n].colour, "path": marker_path(looks[n].marker)} for n in names],
@@ -122,9 +135,12 @@ def _shown(value: Any) -> Any:
     return printable(value) if type(value) is str else value
 
 
-def _picture(folder: Path, name: str) -> dict[str, str]:
-    png = theme.figure_path(folder, name, "png")
-    return {"source": "data:image/png;base64," + base64.b64encode(png.read_bytes()).decode(), "file": png.stem}
+def _picture(folder: Path, name: str) -> str:
+    return "data:image/png;base64," + base64.b64encode(theme.figure_path(folder, name, "png").read_bytes()).decode()
+
+
+def _gzipped(folder: Path, file: str) -> str:
+    return base64.b64encode(gzip.compress((folder / file).read_bytes(), 6, mtime=0)).decode()
 
 
 def _inlined(templates: list[str], suffix: str) -> str:

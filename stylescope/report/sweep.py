@@ -94,6 +94,7 @@ def _heat(view: View) -> dict[str, Any]:
         "steps": list(matrices),
         "cosines": [[None if value is None else round(value) for value in plain(step)] for step in hundredths],
         "wordings": [page.excerpt(view.wording[style["id"]], 160) for style in styles],
+        "labels": [view.short[style["id"]] for style in styles],
         "colours": [view.looks[style["cluster"]].colour for style in styles],
         "ends": np.cumsum([len(members) for members in view.clusters.values()]),
         "scale": ["#" + bytes(colour[:3]).hex() for colour in theme.DIVERGING(np.linspace(0, 1, 201), bytes=True)],

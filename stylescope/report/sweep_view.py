@@ -6,7 +6,7 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from stylescope.report import theme
+from stylescope.report import page, theme
 from stylescope.report.drawing import grouped
 from stylescope.results import Result
 
@@ -24,7 +24,7 @@ class View:
         self.short = captions(self.wording, 42)
         # A wording that came with no cluster is one of its own, and its words name it better than its id.
         self.names = captions({name: self._own_words(name) for name in self.clusters}, 32)
-        self.model = Path(self.summary["model"]).name  # a figure that is pasted elsewhere shows no one's folders
+        self.model = page.model_name(self.summary["model"])
         self.drawn: set[str] = set()
 
     def figure(

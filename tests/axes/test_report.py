@@ -23,7 +23,8 @@ def test_sliders_and_hover_show_texts_as_text(axes_copy):
     for number, step in enumerate(entry["axes"][0]["slider"]):
         step["text"] = f"step {number} {AWKWARD}"
     save_result(axes_copy, run.summary, run.tables)
-    with open_page(ss.write_report(axes_copy), phone=True) as page:
+    with open_page(ss.write_report(axes_copy), phone=True, dark=True) as page:
+        assert run.summary["model"].count("/") > 1 and run.summary["model"] not in page.content()
         axis = page.locator(".axis").first
         assert axis.locator("output").text_content() == "Unsteered"
         axis.locator("input").fill("0")

@@ -9,7 +9,7 @@ TASKS = [f"Task {number * 7919}." for number in range(12)]
 
 def test_two_wordings(tiny_model, tmp_path):
     result = ss.compare(tiny_model, AWKWARD, "Keep it brief.", TASKS, out=tmp_path, max_new_tokens=4)
-    with open_page(write_report(tmp_path), phone=True) as page:
+    with open_page(write_report(tmp_path), phone=True, dark=True) as page:
         verdicts = page.locator(".verdicts").inner_text()
         assert result.summary["verdict"].replace("_", " ") in verdicts.lower()
         assert number(result.summary["cosine"]["estimate"]) in verdicts

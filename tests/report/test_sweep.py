@@ -1,9 +1,12 @@
 import re
+import shutil
 from contextlib import contextmanager
 from itertools import combinations
+from pathlib import Path
 
+import numpy as np
 import pytest
-from browser import AWKWARD, open_page
+from browser import AWKWARD, downloaded, greys, open_page, swipe
 from PIL import Image
 
 import stylescope as ss
@@ -12,11 +15,12 @@ from stylescope.report.page import number
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning:stylescope", "error::RuntimeWarning")
 
+LONG = "A task follows. " * 9 + "It's from a\ncafé."
 STYLES = [
     {"text": "Keep it brief.", "cluster": "brief", "opposite": "$long$ <i>"},
     {"text": "Be concise.", "cluster": "brief"},
     {"text": AWKWARD, "cluster": "$long$ <i>", "id": "../odd"},
-    *({"text": text, "cluster": "placebo"} for text in ("See below.", "Go ahead.", "A task follows.")),
+    *({"text": text, "cluster": "placebo"} for text in ("See below.", "Go ahead.", LONG)),
 ]
 TASKS = [{"text": f"Task {n * 7919}. " + AWKWARD[:32], "category": ("<u>a", "_b $x$")[n % 2]} for n in range(12)]
 OF_STATES = {
@@ -24,6 +28,12 @@ OF_STATES = {
     *("cosine_matrix", "wording_map", "consistency", "lens"),
 }
 OF_THE_REST = {"consistency_by_category", "text_changes", "stylometrics", "stylometrics_by_category"}
+WRITTEN_ON_REDRAW = """(figure) => {
+  const written = [];
+  figure.querySelector("canvas").getContext("2d").fillText = (text) => written.push(text);
+  figure.querySelector("input").dispatchEvent(new Event("input"));
+  return written;
+}"""
 
 
 def draw(result):
@@ -63,6 +73,10 @@ def ink(canvas):
     return canvas.evaluate("canvas => canvas.toDataURL()")
 
 
+def tip(figure):
+    return figure.get_by_role("status").last.inner_text().splitlines()
+
+
 @pytest.fixture(scope="module")
 def run(tiny_model, tmp_path_factory):
     result = ss.sweep(tiny_model, STYLES, TASKS, out=tmp_path_factory.mktemp("sweep"), max_new_tokens=6)
@@ -98,10 +112,9 @@ def test_the_data_sheet_with_a_mouse(run):
         heat = page.locator(".heat")
         heat.locator("input").fill("0")
         assert heat.locator("output").inner_text() == "Block 0"
-        heat.locator("canvas").hover(position={"x": 290 + 44 * 2.5, "y": 9 + 44 * 1.5})
-        title, *pair = heat.locator(".tip").inner_text().splitlines()
-        assert pair == ["Keep it brief.", "Be concise."]
-        assert title == f"Cosine {number(run.summary['residual']['cosine'][0][1][2])}"
+        heat.locator("canvas").hover(position={"x": 290 + 44 * 2.5, "y": 23 + 44 * 1.5})
+        cosine = f"Cosine {number(run.summary['residual']['cosine'][0][1][2])}"
+        assert tip(heat) == [cosine, "Keep it brief.", "Be concise."]
 
         wording_map, cloud = page.locator(".scatter").all()
         wording_map.get_by_role("button", name="$long$ <i>").click()
@@ -125,17 +138,76 @@ def test_the_data_sheet_on_a_phone(run):
         picture.tap()
         assert picture.bounding_box()["width"] > 2 * fitted
 
-        cloud = page.locator(".scatter").last
-        canvas = cloud.locator("canvas")
-        canvas.press("Shift")
+        heat = page.locator(".heat")
+        written = heat.evaluate(WRITTEN_ON_REDRAW)
+        assert {"Keep it brief.", "Be concise.", "See below."} <= set(written)
+        heat.locator("canvas").tap(position={"x": 179 + 25 * 2.5, "y": 23 + 25 * 1.5})
+        assert tip(heat)[1:] == ["Keep it brief.", "Be concise."]
+
+        canvas = page.locator(".scatter canvas").last
+        before = ink(canvas)
         canvas.scroll_into_view_if_needed()
-        box, before = canvas.bounding_box(), ink(canvas)
-        screen = page.context.new_cdp_session(page)
-        for kind, reach in (("touchStart", 5), ("touchMove", 50), ("touchMove", 100), ("touchEnd", 100)):
-            finger = {"x": box["x"] + reach, "y": box["y"] + reach}
-            screen.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": [finger]})
-        assert ink(canvas) != before
-        assert canvas.bounding_box() == box, "the page scrolled under the finger"
+        box = canvas.bounding_box()
+        swipe(page, canvas, 100, 20)
+        assert ink(canvas) != before and canvas.bounding_box() == box, "a sideways swipe turns it"
+        swipe(page, canvas, 0, 100)
+        page.wait_for_function(
+            "([canvas, y]) => canvas.getBoundingClientRect().y > y", arg=[canvas.element_handle(), box["y"]]
+        )
+
+
+def test_the_plots_by_keyboard(run):
+    with open_page(run.folder / "report.html") as page:
+        heat, cloud = page.locator(".heat"), page.locator(".scatter").last
+        heat.locator("input").focus()
+        for key in ("Tab", "ArrowDown", "ArrowDown", "ArrowRight", "ArrowRight"):
+            page.keyboard.press(key)
+        cosine = f"Cosine {number(run.summary['residual']['cosine'][-1][1][2])}"
+        assert tip(heat) == [cosine, "Keep it brief.", "Be concise."] and heat.locator(".keys").is_visible()
+        page.keyboard.press("Shift+ArrowUp")
+        assert tip(heat)[1:] == ["(no style prompt)", "Be concise."]
+        page.keyboard.press("Escape")
+        assert not tip(heat)
+
+        canvas, read = cloud.locator("canvas"), []
+        for _ in run.summary["styles"]:
+            canvas.press("ArrowRight")
+            read.append(tip(cloud)[0])
+            before = ink(canvas)
+            canvas.press("Shift+ArrowLeft")
+            assert ink(canvas) != before and tip(cloud)[0] == read[-1]
+        assert read == [style["id"] for style in run.summary["styles"]]
+
+
+def test_search_finds_any_part_of_a_wording_and_controls_agree_with_the_page_after_back(run):
+    def shown():
+        heat = page.locator(".heat")
+        search = page.get_by_role("searchbox").input_value(), page.locator(".wording:visible").count()
+        return search, heat.locator("input").input_value(), heat.locator("output").inner_text()
+
+    with open_page(run.folder / "report.html") as page:
+        at_first = shown()
+        for typed, count in {"it brief. ": 1, "IT’S from  a cafe": 1, "brief": 2, "zebra": 0}.items():
+            page.get_by_role("searchbox").fill(typed)
+            assert page.locator(".wording:visible").count() == count
+            assert page.locator(".tools output").inner_text() == (f"{count} found" if count else "No wording matches.")
+        page.locator(".heat input").fill("0")
+        as_left = shown()
+        page.goto("about:blank")
+        page.go_back()
+        assert as_left != at_first and shown() in (at_first, as_left)
+
+
+def test_a_dark_page_that_was_sent_alone_shows_dark_figures_and_saves_light_ones(run, tmp_path):
+    with open_page(Path(shutil.copy(run.folder / "report.html", tmp_path)), dark=True) as page:
+        for drawing in (page.locator("img").first, page.locator(".heat canvas")):
+            shades = greys(drawing.screenshot())
+            assert np.median(shades[:, :100]) < 40 and shades[:, :290].max() > 180  # light words on dark paper
+        buttons = page.locator(".download:visible").all()
+        saved = dict(downloaded(page, button) for button in (*buttons[:3], *buttons[-2:]))
+    assert list(saved) == ["datasheet.md", "strength.png", "strength.svg", "lens.png", "lens.svg"]
+    assert all(next(run.folder.rglob(name)).read_bytes() == data for name, data in saved.items())
+    assert np.median(greys(saved["strength.png"])) == 255
 
 
 def test_one_wording_on_one_task_with_no_replies(tiny_model, tmp_path):
