@@ -9,6 +9,8 @@ from stylescope import launch
 from stylescope.corpus import recovery
 from stylescope.corpus.features import unit
 from stylescope.corpus.fitted import Fitted
+from stylescope.corpus.phrases import telltale_phrases
+from stylescope.corpus.records import Style
 from stylescope.corpus.traces import exclusions
 from stylescope.naming import name_difference
 from stylescope.results import Table
@@ -65,6 +67,7 @@ def describe(
                 strict=True,
             )
         ],
+        "phrases": telltale_phrases(texts, styles[sample]),
         "typical": [
             {"style": style, **_shown(traces[index], _SHOWN_CHARACTERS)}
             for style, own in enumerate(typical, 1)
@@ -92,7 +95,7 @@ def describe(
         "styles_per_question": present.mean(),
         "recovery": None,
     }
-    summary["findings"] = _findings(summary, fitted)
+    summary["findings"] = _findings(summary, tables, fitted)
     if column := fitted.settings.label_column:
         summary["recovery"], scores, findings = recovery.recover(fitted, column, styles)
         tables |= scores
@@ -126,16 +129,15 @@ def _names(run: RunFolder, namer: "Model", fitted: Fitted, typical: list[np.ndar
     return run.fill("names", [key], name, batch_size=1).records([key])[0]
 
 
-def _findings(summary: dict[str, Any], fitted: Fitted) -> list[str]:
+def _findings(summary: dict[str, Any], tables: dict[str, Table], fitted: Fitted) -> list[str]:
     chosen = ", a number chosen on held-out questions" if fitted.choice else ""
     findings = [
         f"{summary['n_traces']:,} traces of {summary['n_questions']:,} questions fall into "
         f"{len(summary['styles'])} styles{chosen}. A question's answers show {summary['styles_per_question']:.1f} "
         "of them on average.",
         *(
-            f"Style {style['style']}, {style['name']}: {style['share']:.0%} of the traces, "
-            f"{style['mean_tokens']:.0f} tokens on average."
-            for style in summary["styles"]
+            f"Style {style.number}, {style.name}, is {style.share:.0%} of the traces. {style.difference()}"
+            for style in Style.all_from(tables)
         ),
         *exclusions(summary["excluded"]),
     ]

@@ -91,10 +91,11 @@ def recover(fitted: Fitted, column: str, styles: np.ndarray) -> tuple[Any, dict[
         return stats.Interval(row[name], row[f"{name}_low"], row[f"{name}_high"]).text(spec)
 
     findings = [
-        f"On {len(np.unique(questions)):,} held-out questions, k-means on the style vector recovers {column} with an "
-        f"ARI of {text(z, 'ari', '.2f')}; on {BASELINE}, {text(baseline, 'ari', '.2f')}.",
-        f"Like the style vector, {TAUGHT} sees one trace at a time; its ARI is {text(scores[-1], 'ari', '.2f')}.",
-        f"A linear probe reads {column} from the style vector in {text(z, 'probe', '.0%')} of traces and from the "
+        f"On {len(np.unique(questions)):,} held-out questions, the styles match {column} at "
+        f"{text(scores[-2], 'ari', '.2f')}, on a scale where 0 is chance and 1 is perfect (the adjusted Rand index). "
+        f"Simply grouping the {BASELINE} gets {text(baseline, 'ari', '.2f')}, and "
+        f"{TAUGHT} {text(scores[-1], 'ari', '.2f')}.",
+        f"A classifier can tell {column} from the style vector in {text(z, 'probe', '.0%')} of traces and from the "
         f"content vector in {text(c, 'probe', '.0%')}; always guessing the commonest gives {chance:.0%}.",
     ]
     summary = {"column": column, "n_traces": len(held_out), "chance": chance, "scores": scores}

@@ -7,6 +7,7 @@ import numpy as np
 
 from stylescope import stats
 from stylescope.corpus.pass_at_k import pass_at_k, selected_accuracy, sensitivity
+from stylescope.corpus.records import points, standing
 from stylescope.results import Table
 
 
@@ -40,8 +41,7 @@ def score_arms(arms: list[Graded], seed: int) -> tuple[dict[str, Any], dict[str,
             for k in ks
         ]
         shown = " and ".join(f"Pass@{k} {stats.share_interval(passes[k]).text('.1%')}" for k in sorted({1, samples}))
-        against = f"; at k = {samples}, {_points(gains[samples])} against {reference.name}" * (arm is not reference)
-        findings.append(f"{arm.name}: {shown}{against}.")
+        findings.append(f"{arm.name}: {shown}.")
         entry = {"arm": arm.name, "mean_tokens": arm.lengths.mean(), "truncated": arm.truncated.mean()}
         if entry["truncated"] > 0.1:
             findings.append(
@@ -51,6 +51,7 @@ def score_arms(arms: list[Graded], seed: int) -> tuple[dict[str, Any], dict[str,
             entry |= _fidelity(arm, tables, findings) | _prefix_effects(arm, seed, tables, findings)
         entries.append(entry)
     summary = {"n_questions": questions, "samples": samples, "reference": reference.name, "arms": entries}
+    findings = standing(tables["pass_at_k"], reference.name) + findings
     return {**summary, "findings": findings}, {name: table for name, table in tables.items() if table}
 
 
@@ -92,8 +93,9 @@ def _prefix_effects(arm: Graded, seed: int, tables: dict[str, Table], findings: 
     selected = selected_accuracy(arm.correct)
     gain = stats.share_difference_interval(selected - arm.correct.mean((1, 2)))
     findings.append(
-        f"{arm.name}: a question's best and worst prefix differ by {100 * spread.mean():.1f} points of accuracy, where "
-        f"chance gives {100 * by_chance.mean():.1f}; choosing its prefix on half of the samples gains {_points(gain)}."
+        f"{arm.name}: picking a style for each question {'helps' if gain.low > 0 else 'does not clearly help'}; it "
+        f"adds {points(gain)} of accuracy. A question's best and worst style differ by {100 * spread.mean():.1f} "
+        f"points, where luck gives {100 * by_chance.mean():.1f}."
     )
     return {
         "sensitivity": stats.share_interval(spread),
@@ -101,7 +103,3 @@ def _prefix_effects(arm: Graded, seed: int, tables: dict[str, Table], findings: 
         "selected_accuracy": stats.share_interval(selected),
         "selection_gain": gain,
     }
-
-
-def _points(difference: stats.Interval) -> str:
-    return stats.Interval(*(100 * part for part in difference)).text("+z.1f") + " points"

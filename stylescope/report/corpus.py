@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from stylescope.corpus.records import Style
 from stylescope.report import page, theme
 from stylescope.report.grids import draw_grid, draw_intervals
 from stylescope.results import Result, Table
@@ -32,8 +33,9 @@ def write(result: Result) -> Path:
         looks=looks,
         axes=("first", "second", "third"),
     )
+    styles = Style.all_from(tables)
     return page.write_page(
-        folder, "corpus.html", summary=summary, tables=tables, titles=titles, looks=looks, points=points
+        folder, "corpus.html", summary=summary, tables=tables, styles=styles, titles=titles, looks=looks, points=points
     )
 
 
@@ -89,14 +91,16 @@ def _draw_losses(folder: Path, losses: Table) -> None:
 
 def _draw_recovery(folder: Path, recovery: dict) -> None:
     scores, title = recovery["scores"], f"How well {theme.label(recovery['column'])} is recovered"
-    note = f"{recovery['n_traces']:,} traces of held-out questions, with 95% intervals"
+    note = f"{recovery['n_traces']:,} traces of held-out questions, with 95% intervals. Dotted lines are chance"
     with theme.figure(folder, "recovery", title, (8, 3.5), note) as fig:
         clusters, probes = fig.subplots(1, 2, sharey=True)
         draw_intervals(clusters, scores, "ari", [row["features"] for row in scores])
         draw_intervals(probes, scores, "probe", [row["features"] for row in scores])
-        clusters.set(title="Groups against the labels", xlabel="adjusted Rand index", xlim=(-0.05, 1))
-        probes.set(title="Linear probe, with labels", xlabel="accuracy (dotted: chance)", xlim=(0, 1))
-        probes.axvline(recovery["chance"], color=theme.MUTED, linestyle=":", linewidth=1)
+        clusters.set(title="Groups against the labels", xlabel="adjusted Rand index")
+        probes.set(title="Linear probe, with labels", xlabel="accuracy")
+        for ax, chance in ((clusters, 0), (probes, recovery["chance"])):
+            ax.axvline(chance, color=theme.MUTED, linestyle=":", linewidth=1)
+            ax.set_xlim(min(-0.04, ax.get_xlim()[0]), 1.04)  # a score below chance is negative
         probes.xaxis.set_major_formatter(PercentFormatter(1))
 
 

@@ -64,7 +64,8 @@ def band(ax: Axes, rows: Table, x: str, key: str, **line: Any) -> None:
     """A line in its interval."""
     at = column(rows, x)
     ax.fill_between(at, column(rows, f"{key}_low"), column(rows, f"{key}_high"), fc=line["color"], alpha=0.18)
-    ax.plot(at, column(rows, key), marker="." if len(rows) < 3 else "", **line)
+    line.setdefault("marker", "." if len(rows) < 3 else "")
+    ax.plot(at, column(rows, key), **line)
 
 
 def cosine_axes(ax: Axes) -> None:

@@ -4,9 +4,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from matplotlib.ticker import NullLocator, PercentFormatter
+from matplotlib.ticker import FixedLocator, NullLocator, PercentFormatter
 
+from stylescope.corpus.records import standing
 from stylescope.report import page, theme
+from stylescope.report.drawing import band, select
 from stylescope.report.grids import draw_grid, draw_intervals
 from stylescope.results import Result, Table
 
@@ -20,23 +22,31 @@ def write(result: Result) -> Path:
         _draw_fidelity(folder, prefixed, tables["fidelity"])
         _draw_prefixes(folder, tables["by_prefix"])
         _draw_sensitivity(folder, prefixed, tables["sensitivity"])
-    return page.write_page(folder, "pass_at_k.html", summary=summary, tables=tables, prefixed=prefixed)
+    ahead = standing(tables["pass_at_k"], summary["reference"])
+    return page.write_page(folder, "pass_at_k.html", summary=summary, tables=tables, prefixed=prefixed, standing=ahead)
 
 
 def _draw_pass_at_k(folder: Path, summary: dict[str, Any], table: Table) -> None:
     looks = theme.looks(arm["arm"] for arm in summary["arms"])
     note = f"{summary['n_questions']:,} questions, {summary['samples']:,} samples of each from every arm; 95% intervals"
-    with theme.figure(folder, "pass_at_k", "Questions solved within k samples", (8, 4.5), note) as fig:
-        ax = fig.subplots()
+    reference = summary["reference"]
+    with theme.figure(folder, "pass_at_k", "Questions solved within k samples", (8.5, 4.2), note) as fig:
+        solved, *gained = axes = fig.subplots(1, min(len(looks), 2), squeeze=False)[0]
         for arm, look in looks.items():
-            k, share, low, high = _columns(table, arm, "k", "pass", "pass_low", "pass_high")
-            ax.fill_between(k, low, high, color=look.colour, alpha=0.12, linewidth=0)
-            ax.plot(k, share, **look.line, marker=look.marker, markersize=4)
-        ax.set(xscale="log", xlabel="k", ylabel="Pass@k", ylim=(0, None))
-        ax.set_xticks(k, [f"{value:.0f}" for value in k])
-        ax.xaxis.set_minor_locator(NullLocator())
-        ax.yaxis.set_major_formatter(PercentFormatter(1))
-        ax.grid(axis="y")
+            rows, line = select(table, arm=arm), look.line | {"marker": look.marker, "markersize": 4}
+            band(solved, rows, "k", "pass", **line)
+            if arm != reference:
+                band(gained[0], rows, "k", "gain", **line)
+        solved.set(title="Pass@k", ylim=(-0.02 * solved.get_ylim()[1], None))
+        for ax in gained:
+            ax.axhline(0, **looks[reference].line, zorder=1)
+            ax.set(title=f"Difference from {theme.label(reference, 26)}")
+        ks = [row["k"] for row in rows]
+        for ax in axes:
+            ax.set(xscale="log", xlabel="k")
+            ax.xaxis.set(major_locator=FixedLocator(ks, 7), major_formatter="{x:.0f}", minor_locator=NullLocator())
+            ax.yaxis.set_major_formatter(PercentFormatter(1))
+            ax.grid(axis="y")
         theme.legend(fig, looks, lines=True)
 
 
@@ -61,7 +71,7 @@ def _draw_prefixes(folder: Path, table: Table) -> None:
     with theme.figure(folder, "prefixes", "Accuracy by requested style", size, "95% intervals over questions") as fig:
         ax = fig.subplots()
         draw_intervals(ax, table, "accuracy", [f"{theme.label(row['arm'], 30)}, style {row['style']}" for row in table])
-        ax.set(xlabel="share of samples that are correct", xlim=(0, None))
+        ax.set(xlabel="share of samples that are correct", xlim=(-0.02 * ax.get_xlim()[1], None))
         ax.xaxis.set_major_formatter(PercentFormatter(1))
 
 
