@@ -88,7 +88,7 @@ def describe(
         "n_traces": len(traces),
         "n_questions": len(present),
         "n_held_out_questions": len(np.unique(traces.questions[corpus.held_out])),
-        "n_unpaired_traces": int((np.bincount(traces.questions) == 1).sum()),
+        "n_unpaired_traces": corpus.n_unpaired,
         "n_cut_traces": int((fitted.lengths > fitted.settings.encoder_tokens).sum()),
         "excluded": dict(traces.excluded),
         "styles": tables["styles"],
@@ -153,6 +153,7 @@ def _findings(summary: dict[str, Any], tables: dict[str, Table], fitted: Fitted)
         )
     if summary["n_unpaired_traces"]:
         findings.append(
-            f"{summary['n_unpaired_traces']:,} traces are their question's only answer: labelled, but not trained on."
+            f"{summary['n_unpaired_traces']:,} traces are their question's only answer, or copies of it: "
+            "labelled, but not trained on."
         )
     return findings

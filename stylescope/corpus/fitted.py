@@ -26,9 +26,10 @@ class Corpus:
     """A corpus that can be fitted, with its questions split. Whole questions are held out, by their hash."""
 
     traces: Traces
-    answers: list[np.ndarray]  # the traces of each training question that has two or more
+    answers: list[np.ndarray]  # the traces of each training question that has different ones
     training: np.ndarray  # a sample of those traces
     held_out: np.ndarray  # a sample of the traces of held-out questions
+    n_unpaired: int  # traces whose question has no different answer
 
     @classmethod
     def read(cls, source: Source, settings: FitSettings) -> "Corpus":
@@ -42,9 +43,15 @@ class Corpus:
                 f"how answers to one question differ; give at least {_LEAST_QUESTIONS} questions two or more"
             )
         rows = np.split(np.argsort(traces.questions, kind="stable"), sizes.cumsum()[:-1])
+        differ = np.array([_differ(traces, own) for own in rows])
+        if differ.sum() < _LEAST_QUESTIONS:
+            raise StylescopeError(
+                f"no styles found: {differ.sum() or 'no'} question(s) have answers that differ from each other, and "
+                f"style is learnt from such differences; give at least {_LEAST_QUESTIONS} questions different answers"
+            )
         draws = np.array([int(content_key(settings.seed, traces[own[0]]["question"]), 16) / 16**24 for own in rows])
         order = np.argsort(draws)
-        paired = order[sizes[order] > 1]
+        paired = order[differ[order]]
         held = np.clip((draws[paired] < _HELD_OUT).sum(), 2, len(paired) // 3)
         random = np.random.default_rng(settings.seed)
 
@@ -56,7 +63,14 @@ class Corpus:
         if len(set(traces.texts(training))) < 2 * (settings.styles or 2):
             raise StylescopeError("the corpus has too few different traces for its styles; add some, or ask for fewer")
         answers = [rows[question] for question in paired[held:]]
-        return cls(traces, answers, training, sample(paired[:held]))
+        return cls(traces, answers, training, sample(paired[:held]), int(sizes[~differ].sum()))
+
+
+def _differ(traces: Traces, answers: np.ndarray) -> bool:
+    """In more than the spaces within a line."""
+    lines = ([line.split() for line in traces[index]["text"].splitlines()] for index in answers)
+    first = next(lines)
+    return any(other != first for other in lines)
 
 
 @dataclass

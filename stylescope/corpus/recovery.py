@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from sklearn.cluster import KMeans
 from sklearn.linear_model import LogisticRegression, RidgeClassifierCV
 from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 from sklearn.pipeline import make_pipeline
@@ -14,7 +13,7 @@ from stylescope import stats
 from stylescope.corpus.features import unit
 from stylescope.corpus.fitted import Fitted
 from stylescope.corpus.settings import MOST_STYLES
-from stylescope.corpus.start import question_means
+from stylescope.corpus.start import k_means, question_means
 from stylescope.inputs.banks import Spellings
 from stylescope.results import Table
 
@@ -53,7 +52,7 @@ def recover(fitted: Fitted, column: str, styles: np.ndarray) -> tuple[Any, dict[
         return {**ari.columns("ari"), **nmi.clip(0, 1).columns("nmi")}
 
     def clustered(x: np.ndarray) -> dict[str, Any]:
-        return agreement(KMeans(len(values), n_init=10, random_state=fitted.settings.seed).fit_predict(x))
+        return agreement(k_means(x, len(values), 10, fitted.settings.seed))
 
     def probed(train: np.ndarray, test: np.ndarray) -> dict[str, Any]:
         probe = make_pipeline(StandardScaler(), LogisticRegression(C=0.05, max_iter=1000)).fit(train, known)

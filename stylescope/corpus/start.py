@@ -5,10 +5,13 @@ from their question's mean. Then, in turns, a ridge regression learns the groups
 is regrouped by what the regression says when fitted without it, with a penalty for joining its siblings' group.
 """
 
+import warnings
+
 import numpy as np
 import scipy.linalg
 from scipy.special import softmax
 from sklearn.cluster import KMeans
+from sklearn.exceptions import ConvergenceWarning
 
 from stylescope import stats
 from stylescope.corpus.features import WIDTH, fix_signs, unit
@@ -29,6 +32,12 @@ def question_means(x: np.ndarray, questions: np.ndarray) -> np.ndarray:
     return (sums / sizes[:, None])[index]
 
 
+def k_means(x: np.ndarray, count: int, starts: int, seed: int) -> np.ndarray:
+    """Each row's group. Where many rows are copies, some groups stay empty."""
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        return KMeans(count, n_init=starts, random_state=seed).fit_predict(x)
+
+
 class _Grouping:
     def __init__(self, x: np.ndarray, questions: np.ndarray, seed: int) -> None:
         self.x, self.questions, self.seed = x, questions, seed
@@ -42,7 +51,7 @@ class _Grouping:
         """Each trace's probability of being in each group [traces, count], and the regression [components, count]."""
         leading = self.x[:, :64]
         differences = unit(leading - question_means(leading, self.questions))
-        first = KMeans(count, n_init=4, random_state=self.seed).fit_predict(differences)
+        first = k_means(differences, count, 4, self.seed)
         members = np.eye(count, dtype=self.x.dtype)[first]
         # Faint styles need a stronger ridge. It is chosen before the groups have had a chance to adapt to one.
         errors = [self._left_out(members, ridge) - members + members.mean(0) for ridge in range(len(_RIDGES))]

@@ -58,6 +58,21 @@ def test_odd_traces_are_counted(tiny_model, tmp_path):
     assert "Traces left out as empty: 1." in summary["findings"]
 
 
+def test_copies_of_one_answer_hold_no_styles(cli, cases, tmp_path):
+    done = cli("corpus", "fit", cases / "same_answers.jsonl", "--model", "?", "--out", tmp_path)
+    assert "no styles found: no question(s) have answers that differ" in done.output and done.output.count("\n") == 1
+
+
+@pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning", "error::RuntimeWarning")
+def test_copies_among_other_answers_make_no_style_and_no_warning(tiny_model, cases, tmp_path):
+    copies = [json.loads(line) for line in (cases / "same_answers.jsonl").read_text().splitlines()]
+    texts = ["Yes.", "1. Take it.\n2. Add it.", "What is it? Is it so?", "2+2=4"]
+    rows = [{"question": f"Add {number}.", "text": text} for number in range(16) for text in texts]
+    settings = replace(QUICK, label_column=None, steps=0)
+    summary = corpus.fit_styles(tiny_model, rows + copies, tmp_path, settings, name_styles=False).summary
+    assert (len(summary["styles"]), summary["n_unpaired_traces"]) == (4, 40)
+
+
 def test_labels_that_differ_in_case_are_one_teacher(tiny_model, cases, tmp_path):
     result = corpus.fit_styles(
         tiny_model, cases / "case_label.jsonl", tmp_path, replace(QUICK, styles=3, steps=0), name_styles=False
@@ -87,7 +102,12 @@ def test_another_encoder_is_refused(fitted, tuned):
     [
         (toy_corpus()[::3], [], "no question(s) in the corpus have two answers"),
         ([{**row, "text": ""} for row in toy_corpus()], [], "every trace in the corpus is empty"),
-        ([{**row, "text": "same"} for row in toy_corpus()], [], "too few different traces"),
+        ([{**row, "text": row["teacher"]} for row in toy_corpus()], [], "too few different traces"),
+        (
+            [{**row, "text": row["question"].replace(" ", "  ", n % 3)} for n, row in enumerate(toy_corpus())],
+            [],
+            "no styles found",
+        ),
         (toy_corpus(), ["--label-column", "writer"], "no column named 'writer'"),
         (toy_corpus(), ["--styles", "1"], "ask for 2 to 32"),
         (toy_corpus(), ["--loss", "beauty=1"], "not a loss weight"),
