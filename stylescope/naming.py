@@ -153,7 +153,7 @@ def _usable(texts: Sequence[str], side: str) -> list[str]:
 
 def _opening(model: "Model", text: str, tokens: int) -> str:
     (ids,) = model.chat.encode([text[: 20 * tokens]])
-    return model.chat.decode(ids[:tokens])
+    return model.chat.text(ids[:tokens])
 
 
 def _label_in(answer: str) -> str:

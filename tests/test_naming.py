@@ -23,6 +23,8 @@ class Literal:
     def decode(self, ids):
         return " ".join(self.words[token] for token in ids)
 
+    text = decode
+
     def generate(self, requests, max_new_tokens, capture=False):
         return [SimpleNamespace(text=self.answer, residuals=[np.bincount(r.prompt, minlength=400)]) for r in requests]
 

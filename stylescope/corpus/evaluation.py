@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from stylescope.corpus.finetuning import TRAINED_QUESTIONS
-from stylescope.corpus.grading import is_correct, is_gradable
+from stylescope.corpus.grading import VERSION, is_correct, is_gradable
 from stylescope.corpus.scores import Graded, score_arms
 from stylescope.corpus.settings import ARMS
 from stylescope.corpus.styles import prompt_for
 from stylescope.corpus.traces import exclusions, question_id
-from stylescope.engine.requests import Request
+from stylescope.engine.chat import Chat
+from stylescope.engine.requests import Reply, Request
 from stylescope.errors import StylescopeError, require_extra
 from stylescope.inputs import Row, Source, read_rows
 from stylescope.results import Result, load_result, save_result
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from stylescope.engine.model import Model
 
 MOST_QUESTIONS, MOST_SAMPLES, MOST_REPLIES = 100_000, 4096, 5_000_000
+_GRADED_AT_ONCE = 2048
 _LEAST = 1e-6  # top-p or temperature; float32 loses smaller ones
 
 
@@ -36,17 +38,28 @@ class _Arm:
     styles: list[int]  # the prefixes it was trained with; none for an unlabelled arm or any other model
     profile: dict[str, Any] | None
     trained_on: set[int]
+    asking: Chat  # writes its prompts, as in training
+    hearing: Chat  # reads its replies. An arm's thoughts are part of its style, so they are kept
 
     @classmethod
     def of(cls, model: "Model") -> "_Arm":
         if not (model.folder / MANIFEST).exists():
-            return cls(Path(model.name).name, model, [], None, set())
+            return cls(Path(model.name).name, model, [], None, set(), model.chat, model.chat)
         summary = load_result(RunFolder.open(model.folder, "corpus train").path).summary
         styles = summary["profile"]["styles"] if ARMS[summary["arm"]][0] else []
-        return cls(summary["arm"], model, styles, summary["profile"], set(read_json(model.folder / TRAINED_QUESTIONS)))
+        trained_on, thinking = set(read_json(model.folder / TRAINED_QUESTIONS)), model.chat.thinking()
+        asking = thinking if summary.get("thinks") else model.chat
+        return cls(summary["arm"], model, styles, summary["profile"], trained_on, asking, thinking)
 
     def prompts(self, row: Row) -> list[list[int]]:
-        return self.model.chat.prompts([prompt_for(row, style) for style in self.styles] or [prompt_for(row)])
+        return self.asking.prompts([prompt_for(row, style) for style in self.styles] or [prompt_for(row)])
+
+    def generate(self, requests: list[Request], sampling: dict[str, Any]) -> list[Reply]:
+        usual, self.model.chat = self.model.chat, self.hearing
+        try:
+            return self.model.generate(requests, **sampling)
+        finally:
+            self.model.chat = usual
 
 
 def read_questions(source: Source) -> list[Row]:
@@ -166,15 +179,10 @@ class _Replies:
                 Request(prompts[stem][int(prefix)], (seed, question_id(row_of[stem]), int(prefix), int(n)))
                 for stem, prefix, n in places
             ]
-            replies = arm.model.generate(requests, **sampling)
+            replies = arm.generate(requests, sampling)
             records = [
-                {
-                    "text": reply.text,
-                    "n_tokens": len(reply.token_ids),
-                    "truncated": reply.truncated,
-                    "correct": is_correct(reply.text, row_of[place[0]]["answer"]),
-                }
-                for reply, place in zip(replies, places, strict=True)
+                {"text": reply.text, "n_tokens": len(reply.token_ids), "truncated": reply.truncated}
+                for reply in replies
             ]
             return records, {"surface": surface_features([reply.text for reply in replies])}
 
@@ -182,13 +190,21 @@ class _Replies:
         self.rows: Rows = run.fill("samples", self.keys, sample, size, unit="replies")
         arm.model.release()
 
+        def grade(keys: list[str]) -> Batch:
+            answers = (row_of[key.split("-")[0]]["answer"] for key in keys)
+            return list(map(is_correct, (record["text"] for record in self.rows.records(keys)), answers)), {}
+
+        self.grades: Rows = run.fill(f"grades-{VERSION}", self.keys, grade, _GRADED_AT_ONCE, unit="replies")
+
     def lines(self) -> Iterator[dict[str, Any]]:
         _, prefixes, each = self.shape
         for number, row in enumerate(self.asked):
-            records = self.rows.records(self.keys[number * prefixes * each : (number + 1) * prefixes * each])
-            for place, record in enumerate(records):
+            keys = self.keys[number * prefixes * each : (number + 1) * prefixes * each]
+            for place, (record, grade) in enumerate(
+                zip(self.rows.records(keys), self.grades.records(keys), strict=True)
+            ):
                 style = self.arm.styles[place // each] if self.arm.styles else None
-                yield {"arm": self.arm.name, "question": row["question"], "style": style, **record}
+                yield {"arm": self.arm.name, "question": row["question"], "style": style, **record, "correct": grade}
 
     def graded(self) -> Graded:
         columns = np.array([(line["correct"], line["truncated"], line["n_tokens"]) for line in self.lines()])

@@ -14,9 +14,11 @@ from stylescope import launch
 from stylescope.corpus.settings import ARMS, MOST_STYLES, TrainSettings
 from stylescope.corpus.styles import CHUNK, prompt_for
 from stylescope.corpus.traces import Traces, chunks, exclusions
-from stylescope.corpus.weighting import WEIGHTED
+from stylescope.corpus.weighting import WEIGHTED, check_whole
+from stylescope.engine.chat import has_thought
 from stylescope.errors import StylescopeError, require_extra
 from stylescope.inputs import Source
+from stylescope.inputs.rows import as_files
 from stylescope.inputs.spool import Spool
 from stylescope.results import Result, load_result, save_result
 from stylescope.store import RunFolder, checksum, read_json, write_json
@@ -36,7 +38,11 @@ class TrainingSet:
     def __init__(self, source: Source) -> None:
         if isinstance(source, str | Path) and Path(source).is_dir():
             source = RunFolder.open(source, "corpus weights").path / WEIGHTED
+        if files := as_files(source):
+            for name in files.names:
+                check_whole(Path(name))
         self.traces = Traces(source, ["question", "style"], ["weight"])
+        self.thinks = any(has_thought(row["text"]) for row in self.traces)
         self.styles, self.weights = np.empty(len(self.traces), int), np.empty(len(self.traces))
         for index, row in enumerate(self.traces):
             style = weight = math.nan
@@ -49,11 +55,11 @@ class TrainingSet:
                 )
             self.styles[index], self.weights[index] = style, weight
 
-    def profile(self) -> dict[str, Any]:
+    def profile(self, trained: np.ndarray) -> dict[str, Any]:
         """Each style's centroid in z-scored surface features, by which `evaluate` tells a reply's style."""
-        numbers = np.unique(self.styles)
+        numbers = np.unique(self.styles[trained])
         random = np.random.default_rng(0)
-        samples = [random.permutation(np.flatnonzero(self.styles == style))[:_PROFILE_TRACES] for style in numbers]
+        samples = [random.permutation(trained[self.styles[trained] == style])[:_PROFILE_TRACES] for style in numbers]
         features = [surface_features(self.traces.texts(sample)) for sample in samples]
         deviation = np.concatenate(features).std(0)
         scale = np.where(deviation > 1e-9, deviation, 1.0)
@@ -91,7 +97,7 @@ def finetune(
             write_json(run.path / TRAINED_QUESTIONS, sorted(questions))
         ends = max(1, len(history) // 10)
         first, last = (np.mean([row["cross_entropy"] for row in part]) for part in (history[:ends], history[-ends:]))
-        profile = data.profile()
+        profile = data.profile(np.array([example["trace"] for example in examples]))
         findings = [
             f"Trained the {settings.arm} arm on {len(examples):,} traces for {len(history):,} steps; "
             f"the cross-entropy went from {first:.2f} to {last:.2f}.",
@@ -103,6 +109,7 @@ def finetune(
             findings.append(f"To ask for a style, start the message with a line such as [style_{data.styles.max()}].")
         summary = {
             "arm": settings.arm,
+            "thinks": data.thinks,
             "n_traces": len(examples),
             "excluded": excluded,
             "profile": profile,
@@ -121,21 +128,35 @@ def tokenise(model: "Model", data: TrainingSet, settings: TrainSettings) -> tupl
     # Shuffling keeps each label's share, and takes away only its meaning.
     styles = np.random.default_rng([settings.seed, 1]).permutation(data.styles) if label == "random" else data.styles
     limit = min(settings.max_tokens, model.context_length)
-    examples, excluded = Spool(), data.traces.excluded.copy()
+    chat = model.chat.thinking() if data.thinks else model.chat
+    examples, lengths = Spool(), np.empty(len(data.traces), int)
     for chunk in chunks(range(len(data.traces)), CHUNK):
         rows = [data.traces[index] for index in chunk]
         asked = [prompt_for(row, styles[index] if label else None) for index, row in zip(chunk, rows, strict=True)]
-        replies = model.chat.replies([row["text"] for row in rows])
-        for index, prompt, reply in zip(chunk, model.chat.prompts(asked), replies, strict=True):
-            reply = [*reply, model.chat.end_of_turn][: settings.reply_tokens]
-            if len(prompt) + len(reply) > limit:
-                excluded[f"longer than {limit:,} tokens with their question"] += 1
-            else:
+        replies = chat.replies([row["text"] for row in rows])
+        for index, prompt, reply in zip(chunk, chat.prompts(asked), replies, strict=True):
+            reply = [*reply, chat.end_of_turn][: settings.reply_tokens]
+            lengths[index] = len(prompt) + len(reply)
+            if lengths[index] <= limit:
                 weight = data.weights[index] if is_weighted else 1.0
-                examples.append({"prompt": prompt, "reply": reply, "weight": weight})
-    if not len(examples):
-        raise StylescopeError(f"every trace is longer than {limit:,} tokens; raise --max-tokens, or shorten them")
-    return examples, excluded
+                examples.append({"trace": index, "prompt": prompt, "reply": reply, "weight": weight})
+    _check_styles_fit(data.styles, lengths, limit, model)
+    too_long = Counter({f"longer than {limit:,} tokens with their question": len(lengths) - len(examples)})
+    return examples, data.traces.excluded + too_long
+
+
+def _check_styles_fit(styles: np.ndarray, lengths: np.ndarray, limit: int, model: "Model") -> None:
+    """A style that loses most of its traces would still be offered and scored, though the model hardly saw it."""
+    for style in np.unique(styles):
+        own = lengths[styles == style]
+        if (own > limit).mean() > 0.5:
+            cure = "shorten them, or train on their openings with --reply-tokens"
+            if lengths.max() <= model.context_length:
+                cure = f"raise --max-tokens to {lengths.max()}, {cure}"
+            raise StylescopeError(
+                f"{(own > limit).sum():,} of the {len(own):,} traces of style {style} are longer than {limit:,} "
+                f"tokens with their question, so that style would not be learnt; {cure}"
+            )
 
 
 def _train(model: "Model", examples: Spool, settings: TrainSettings, checkpoint: Path) -> tuple[Any, list[Any]]:

@@ -24,7 +24,7 @@ from stylescope.engine.torch import attention
 from stylescope.engine.torch.network import adapted_layers, find_blocks, load_network
 from stylescope.errors import StylescopeError
 from stylescope.progress import progress_bar
-from stylescope.store import atomic, checksum
+from stylescope.store import atomic, checksum, read_json, write_json
 
 if TYPE_CHECKING:
     from stylescope.engine.model import Model
@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 Losses = dict[str, torch.Tensor]
 _WARMUP_SHARE = 0.05
 _WORK_PER_SAVE = 20  # training time between checkpoints, in units of the time that one takes to write
+_NESTED_FOR_MLX = ("qwen3_5_text", "qwen3_5_moe_text")  # mlx-lm knows these decoders only as part of their family
 
 
 class Objective(torch.nn.Module):
@@ -75,6 +76,8 @@ def save_language_model(model: Any, tokenizer: Any, folder: Path) -> dict[str, s
         model = model.merge_and_unload()
     model.save_pretrained(staging)
     tokenizer.save_pretrained(staging)
+    if model.config.model_type in _NESTED_FOR_MLX:
+        _nest_config(staging / "config.json")
     # Nothing loads a folder without config.json, so it arrives last.
     (folder / "config.json").unlink(missing_ok=True)
     files = sorted(staging.rglob("*"), key=lambda path: path.name == "config.json")
@@ -84,6 +87,13 @@ def save_language_model(model: Any, tokenizer: Any, folder: Path) -> dict[str, s
         (staging / name).replace(folder / name)
     shutil.rmtree(staging)
     return {name: checksum(folder / name) for name in names}
+
+
+def _nest_config(path: Path) -> None:
+    """As the `text_config` of its family, which is how it was published. transformers reads either form."""
+    text = read_json(path)
+    shared = {key: text[key] for key in ("architectures", "dtype", "tie_word_embeddings") if key in text}
+    write_json(path, {**shared, "model_type": text["model_type"].removesuffix("_text"), "text_config": text})
 
 
 def padded(rows: list[list[int]], fill: int, device: Any) -> torch.Tensor:

@@ -8,10 +8,11 @@ import numpy as np
 from stylescope.corpus.assigning import labelled_run
 from stylescope.corpus.styles import CorpusStyles, style_prefix
 from stylescope.corpus.traces import Traces
+from stylescope.errors import StylescopeError
 from stylescope.inputs import Source
 from stylescope.inputs.chats import message
-from stylescope.results import Result, save_result
-from stylescope.store import write_lines
+from stylescope.results import Result, load_result, save_result
+from stylescope.store import MANIFEST, RunFolder, write_lines
 
 WEIGHTED, RESAMPLED = "weighted.jsonl", "train.jsonl"
 _SMOOTHING = 0.01
@@ -49,6 +50,19 @@ def write_weights(styles: CorpusStyles, source: Source, out: str | Path, seed: i
             f"{summary['effective_traces']:,.0f} equally weighted traces."
         )
         return save_result(run.path, summary, {"styles": summary["styles"]}, files)
+
+
+def check_whole(path: Path) -> None:
+    """Refuse a `weighted.jsonl` that holds less than the run around it wrote, as after a copy that broke off."""
+    if path.name == WEIGHTED and path.is_file() and (path.parent / MANIFEST).exists():
+        written = load_result(RunFolder.open(path.parent, "corpus weights").path).summary["n_traces"]
+        with path.open("rb") as file:
+            found = sum(line.rstrip().endswith(b"}") for line in file)
+        if found < written:
+            raise StylescopeError(
+                f'{path} is cut short: it holds {found:,} of its {written:,} traces; run "corpus weights" again, '
+                "or, if you took traces out yourself, give the file another name and train on that"
+            )
 
 
 def importance_weights(questions: np.ndarray, styles: np.ndarray, count: int) -> np.ndarray:

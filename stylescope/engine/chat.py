@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from datetime import datetime
+from itertools import groupby
 from typing import Any
 
 from jinja2 import TemplateError
@@ -15,7 +16,9 @@ Prompt = str | Sequence[Message]
 _DATE = datetime(2024, 7, 26)  # what Llama's templates fall back to
 _TODAY = re.compile(r"""strftime_now\(\s*(["'])(.*?)\1\s*\)""")
 _SYSTEM, _USER, _REPLY = "STYLESCOPE-SYSTEM", "STYLESCOPE-USER", "STYLESCOPE-REPLY"
-_THINKING = re.compile(r"\A.*</think>\s*|<think>.*", re.DOTALL)
+_THINK, _END_THINK = "<think>", "</think>"
+# Only at its start is the mark a reply's own thought. Anywhere else, the reply is talking about the mark.
+_THOUGHT = re.compile(rf"\A\s*+{_THINK}(?:.*?{_END_THINK}\s*|.*)", re.DOTALL)
 _SURROGATE = re.compile("[\ud800-\udfff]")  # what a byte that is not UTF-8 becomes
 # Put inside a control token that was typed in a text, this keeps the tokenizer from recognising it. It is then dropped,
 # as is any NUL in a text.
@@ -23,8 +26,10 @@ _BREAK = "\0"
 
 
 class Chat:
-    def __init__(self, tokenizer: Any, stop_tokens: Sequence[int] = (), context_length: int = 2**20) -> None:
-        self.tokenizer, self.context_length = tokenizer, context_length
+    def __init__(
+        self, tokenizer: Any, stop_tokens: Sequence[int] = (), context_length: int = 2**20, thinks: bool = False
+    ) -> None:
+        self.tokenizer, self.context_length, self.thinks = tokenizer, context_length, thinks
         self._template = _TODAY.sub(lambda call: repr(_DATE.strftime(call[2])), tokenizer.get_chat_template())
         added = tokenizer.added_tokens_decoder
         controls = {
@@ -34,17 +39,19 @@ class Chat:
         }
         self._control = re.compile("|".join(map(re.escape, controls.values())) or "(?!)")
         self._break_token = self._tokenise([_BREAK])[0][-1:]
-        self.think_token = next((index for index, token in added.items() if token.content == "<think>"), None)
+        marks = {token.content: index for index, token in added.items() if token.content in (_THINK, _END_THINK)}
+        self._special_marks = {index for index in marks.values() if added[index].special}
+        self.think_token = None if thinks else marks.get(_THINK)  # which is never sampled
 
         question = {"role": "user", "content": f"\t{_USER}\t"}
         [asked] = self._apply([[question]])
         [answered] = self._apply([[question, {"role": "assistant", "content": _REPLY}]], for_reply=False)
         before_reply, _, after_reply = answered.partition(_REPLY)
-        lead = before_reply[len(asked) :] if before_reply.startswith(asked) and "<think>" not in before_reply else ""
+        lead = before_reply[len(asked) :] if before_reply.startswith(asked) and _THINK not in before_reply else ""
         self._reply_lead = "" if lead.strip() else lead  # the space with which some templates start a reply
         self._opening = lead if self._control.search(lead) else ""  # such as the channel for final answers
-        if asked.rstrip().endswith("<think>"):  # a template that always thinks gets an empty thought
-            self._opening = "\n</think>\n\n"
+        if asked.rstrip().endswith(_THINK):  # a template that always thinks gets an empty thought
+            self._opening = f"\n{_END_THINK}\n\n"
         head, _, tail = (asked + self._opening).partition(_USER)
         self.head, self.tail = head.removesuffix("\t"), tail.removeprefix("\t")
 
@@ -55,6 +62,10 @@ class Chat:
             self.has_system_turn = _SYSTEM in self._apply([[{"role": "system", "content": _SYSTEM}, question]])[0]
         except StylescopeError:
             self.has_system_turn = False
+
+    def thinking(self) -> "Chat":
+        """The same, for replies that may open with a thought: the model writes it whole, marks included."""
+        return Chat(self.tokenizer, list(self.stop_tokens), self.context_length, thinks=True)
 
     def prompts(self, prompts: Sequence[Prompt]) -> list[list[int]]:
         """Each chat, ready for the reply. A text is one user turn. Control tokens typed in a text stay text."""
@@ -69,10 +80,11 @@ class Chat:
     def replies(self, texts: Sequence[str]) -> list[list[int]]:
         """The tokens that texts have as replies. On their own, some tokenizers would start them with a space."""
         [tail] = self._ids([self.tail])
-        in_place = self._ids([self.tail + self._reply_lead + self._escaped(text) for text in texts])
+        replies = [self._as_reply(text) for text in texts]
+        in_place = self._ids([self.tail + self._reply_lead + reply for reply in replies])
         return [
-            ids[len(tail) :] if ids[: len(tail)] == tail else self.encode([text])[0]  # it merged with the tail
-            for text, ids in zip(texts, in_place, strict=True)
+            ids[len(tail) :] if ids[: len(tail)] == tail else self._ids([reply])[0]  # it merged with the tail
+            for reply, ids in zip(replies, in_place, strict=True)
         ]
 
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
@@ -80,8 +92,15 @@ class Chat:
         return self._ids([self._escaped(text) for text in texts])
 
     def decode(self, ids: Sequence[int]) -> str:
-        text = self.tokenizer.decode(ids, skip_special_tokens=True, clean_up_tokenization_spaces=False)
-        return _THINKING.sub("", text)
+        """A reply's text. A model that has no token for the mark can still spell out a thought, which is dropped."""
+        return self.text(ids) if self.thinks else without_thought(self.text(ids))
+
+    def text(self, ids: Sequence[int]) -> str:
+        """All that the tokens say, but for control tokens: the reverse of `encode`."""
+        return "".join(
+            self.tokenizer.decode(list(run), skip_special_tokens=not is_mark, clean_up_tokenization_spaces=False)
+            for is_mark, run in groupby(ids, self._special_marks.__contains__)
+        )
 
     def token_text(self, token: int) -> str:
         return self.tokenizer.decode([token], clean_up_tokenization_spaces=False)
@@ -110,15 +129,26 @@ class Chat:
 
     def _apply(self, chats: list[list[dict[str, str]]], for_reply: bool = True) -> list[str]:
         try:
-            return self.tokenizer.apply_chat_template(
+            texts = self.tokenizer.apply_chat_template(
                 chats,
                 tokenize=False,
                 add_generation_prompt=for_reply,
-                enable_thinking=False,
+                enable_thinking=self.thinks,
                 chat_template=self._template,
             )
         except TemplateError as error:
             raise StylescopeError(f"the model's chat template refuses a chat: {error}") from None
+        if self.thinks:  # whether to open a thought is left to the model
+            return [text.rpartition(_THINK)[0] if text.rstrip().endswith(_THINK) else text for text in texts]
+        return texts
+
+    def _as_reply(self, text: str) -> str:
+        """Escaped, but for the two marks of its own thought."""
+        escaped = self._escaped(text)
+        if self.thinks and has_thought(text):
+            for mark in (_THINK, _END_THINK):
+                escaped = escaped.replace(self._escaped(mark), mark, 1)
+        return escaped
 
     def _escaped(self, text: str) -> str:
         if _SURROGATE.search(text):
@@ -143,6 +173,15 @@ class Chat:
                 f'the prompt "{" ".join(text[:40].split())}..." is past the context of the model '
                 f"({most:,} tokens); shorten it"
             )
+
+
+def has_thought(reply: str) -> bool:
+    return reply.lstrip().startswith(_THINK)
+
+
+def without_thought(reply: str) -> str:
+    """Empty if the thought never ends."""
+    return _THOUGHT.sub("", reply)
 
 
 def _is_message(turn: Any) -> bool:

@@ -49,7 +49,7 @@ def read_rows(
     the only required column. Blank rows are skipped, and a source with no rows is refused. In messages, `name` stands
     for a list, and `option` is the way to name a column.
     """
-    files = _as_files(source)
+    files = as_files(source)
     columns = Columns(required, optional, question, reply, files.columns if files else {}, option if files else "")
     name = str(files) if files else name
     records = read_files(files, columns, max_bytes) if files else _python_records(source, name)
@@ -74,7 +74,7 @@ def read_rows(
         raise StylescopeError(f"{name} has no rows; add at least one, with {' and '.join(map(repr, required))}")
 
 
-def _as_files(source: Source) -> Files | None:
+def as_files(source: Source) -> Files | None:
     if isinstance(source, str | os.PathLike):
         return Files(source)
     if isinstance(source, list | tuple) and source and all(isinstance(item, os.PathLike) for item in source):

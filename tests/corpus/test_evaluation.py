@@ -1,33 +1,14 @@
 import json
 
 import pytest
+from tiny import CHATML, save_tiny, tiny_tokenizer
 
 import stylescope as ss
 from stylescope import corpus
-from stylescope.corpus.grading import is_correct
+from stylescope.corpus import evaluation
 from stylescope.engine.requests import Reply
 
 QUESTIONS = [{"problem": f"New question {number}?", "answer": "93"} for number in range(6)]
-
-
-@pytest.mark.parametrize(
-    ("reply", "answer", "expected"),
-    [
-        ("3 + 4 = 7, twice is 14.\n#### 14", "First 7.\n#### 14", True),
-        ("The answer is 14.\n#### 15", "14", False),
-        ("#### 1,200", "1200", True),
-        ("She pays $18.", "$18", True),
-        ("It is -3.", "3", False),
-        ("#### Step 2\nSo we get $\\boxed{0.5}$.", "\\frac{1}{2}", True),
-        ("$\\boxed{(3, \\pi/2)}$", "\\left( 3, \\frac{\\pi}{2} \\right)", True),
-        ("$\\boxed{2}$", "2\\sqrt{3}", False),
-        ("$\\boxed{\\text{Evelyn}}$", "\\text{Evelyn}", True),
-        ("So it is 5.", "Adding 2 and 3 gives $\\boxed{5}$.", True),
-        ("", "5", False),
-    ],
-)
-def test_grading(reply, answer, expected):
-    assert is_correct(reply, answer) is expected
 
 
 def test_scores_of_a_model_whose_replies_are_known(tuned, tmp_path, monkeypatch):
@@ -82,3 +63,37 @@ def test_a_rerun_with_fewer_arms_keeps_the_earlier_samples(tiny_model, tuned, tm
     kept = corpus.evaluate(models[1:], QUESTIONS[:1], tmp_path, **small).earlier
     assert ss.load_result(kept).summary == both.summary and len((kept / "samples.jsonl").read_text().splitlines()) == 12
     assert [path.name for path in (tmp_path / "tables").iterdir()] == ["pass_at_k.csv"]
+
+
+@pytest.mark.parametrize("has_token", [False, True])
+def test_styles_that_lie_in_the_reasoning_are_learnt_and_seen(cases, tmp_path, has_token):
+    folder = save_tiny(tmp_path / "model", num_hidden_layers=2)
+    if has_token:  # as in Qwen3.5, whose template opens a thought, and closes it at once when thinking is off
+        opening = "{% if add_generation_prompt %}<think>\n{{ '' if enable_thinking else '</think>' }}{% endif %}"
+        tokenizer = tiny_tokenizer(CHATML + opening)
+        tokenizer.add_tokens(["<think>", "</think>"])
+        tokenizer.save_pretrained(folder)
+    settings = corpus.TrainSettings(epochs=12, lora_rank=0, learning_rate=1e-2, micro_batch_size=8)
+    corpus.finetune(
+        ss.load_model(folder, "torch", "float32"), cases / "think_traces.jsonl", tmp_path / "tuned", settings
+    )
+    model = ss.load_model(tmp_path / "tuned", "torch", "float32")
+    result = corpus.evaluate([model], cases / "think_questions.csv", tmp_path / "run", 6, None, 70, temperature=0)
+    assert result.summary["arms"][0]["fidelity"]["estimate"] == result.tables["pass_at_k"][0]["pass"] == 1
+    assert json.loads((tmp_path / "run" / "samples.jsonl").open().readline())["text"] == "<think>ok</think> #### 7"
+    assert "<think>" not in ss.generate(model, "[style_1]\nAdd 30 and 7.", 30)[0].text
+
+
+def test_letters_are_graded_and_saved_replies_are_graded_again_by_a_newer_grader(
+    tiny_model, cases, tmp_path, monkeypatch
+):
+    def passed():
+        return corpus.evaluate([tiny_model], cases / "letter_questions.csv", tmp_path, 2).tables["pass_at_k"][0]["pass"]
+
+    reply = Reply([1], "The answer is B.", False, None, None)
+    with monkeypatch.context() as older:
+        older.setattr(tiny_model, "generate", lambda requests, **_: [reply] * len(requests))
+        older.setattr(evaluation, "VERSION", 1)
+        older.setattr(evaluation, "is_correct", lambda *_: False)
+        assert passed() == 0
+    assert passed() == 1

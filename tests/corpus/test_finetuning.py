@@ -1,9 +1,12 @@
+import json
 import shutil
 
 import numpy as np
 import pytest
 import safetensors.numpy
 import torch
+from published import read_weights, save_published
+from transformers import AutoModelForCausalLM
 
 import stylescope as ss
 from stylescope import corpus
@@ -123,3 +126,56 @@ def test_a_diverging_loss_stops_the_run(tiny_model, tmp_path):
 def test_bad_styles_and_weights_name_their_row(cells):
     with pytest.raises(ss.StylescopeError, match="row 2 of the training set"):
         TrainingSet([ROWS[0], {**ROWS[1], **cells}])
+
+
+def test_a_style_that_is_too_long_is_refused_with_the_length_that_would_do(tiny_model, cases):
+    data = TrainingSet(cases / "long_style.jsonl")
+    with pytest.raises(ss.StylescopeError, match="12 of the 12 traces of style 3 are longer .* --reply-tokens"):
+        tokenise(tiny_model, data, corpus.TrainSettings())
+    assert len(tokenise(tiny_model, data, corpus.TrainSettings(reply_tokens=64))[0]) == 36
+    with pytest.raises(ss.StylescopeError, match=r"style 1 .* raise --max-tokens to 54,"):
+        tokenise(tiny_model, TrainingSet(ROWS), corpus.TrainSettings(max_tokens=40))
+
+
+@pytest.mark.parametrize("cut", [0, 9])
+@pytest.mark.parametrize("named", ["", "weighted.jsonl"])
+def test_a_training_set_that_was_cut_short_is_refused(cli, weighted, tmp_path, cut, named):
+    file = shutil.copytree(weighted.folder, tmp_path / "data") / "weighted.jsonl"
+    lines = file.read_text().splitlines(keepends=True)
+    file.write_text("".join(lines[:30]) + lines[30][:cut])
+    done = cli("corpus", "train", tmp_path / "data" / named, "--model", "?", "--out", tmp_path / "run")
+    assert done.exit_code == 1 and "is cut short: it holds 30 of its 72 traces" in done.output
+
+
+@pytest.mark.parametrize("family", ["qwen3_5", "gemma3"])
+def test_a_model_that_also_sees_trains_its_text_decoder(cli, tmp_path, family):
+    folder, _ = save_published(tmp_path / "published", family)
+    assert "text_config" in json.loads((folder / "config.json").read_text())
+    (tmp_path / "rows.json").write_text(json.dumps(ROWS))
+    options = [
+        "--epochs",
+        3,
+        "--learning-rate",
+        5e-3,
+        "--micro-batch-size",
+        3,
+        "--backend",
+        "torch",
+        "--dtype",
+        "float32",
+    ]
+    done = cli("corpus", "train", tmp_path / "rows.json", "--model", folder, *options, "--out", tmp_path / "tuned")
+    assert done.exit_code == 0, done.output
+    assert not [name for name in read_weights(tmp_path / "tuned") if "vis" in name or "lora" in name]
+
+    def logprobs(folder, backend):
+        model = ss.load_model(folder, backend, "float32")
+        prompts, replies = model.chat.prompts(["[style_1]\nOne?"]), model.chat.replies([ROWS[0]["text"]])
+        return model.read(prompts, replies, score=True)[0].logprobs
+
+    tuned = logprobs(tmp_path / "tuned", "torch")
+    assert tuned.mean() > logprobs(folder, "torch").mean() + 0.5
+    _, loading = AutoModelForCausalLM.from_pretrained(tmp_path / "tuned", output_loading_info=True)
+    assert not any(loading.values())
+    pytest.importorskip("mlx_lm")
+    np.testing.assert_allclose(logprobs(tmp_path / "tuned", "mlx"), tuned, atol=2e-3)

@@ -16,6 +16,15 @@ CHAT = Chat(tiny_tokenizer())
 START, END, BOS = 1, 2, 3
 
 
+def reasoner():
+    tokenizer = tiny_tokenizer(CHATML + "{% if add_generation_prompt %}<think>\n{% endif %}")
+    tokenizer.add_tokens(["<think>", "</think>"], special_tokens=True)
+    return Chat(tokenizer)
+
+
+REASONER = reasoner()
+
+
 def plain_ids(tokenizer, text):
     return tokenizer.apply_chat_template([{"role": "user", "content": text}], add_generation_prompt=True)["input_ids"]
 
@@ -76,10 +85,24 @@ def test_the_models_own_sampling_settings_are_ignored(tiny_folder, tiny_model, t
 def test_thinking_is_off_and_never_part_of_a_reply():
     optional = CHATML + "{% if add_generation_prompt and enable_thinking is false %}<think></think>{% endif %}"
     assert Chat(tiny_tokenizer(optional)).tail.endswith("<think></think>")
-    always = Chat(tiny_tokenizer(CHATML + "{% if add_generation_prompt %}<think>\n{% endif %}"))
-    assert always.tail.endswith("</think>\n\n")
+    assert REASONER.tail.endswith("</think>\n\n")
     thoughts = CHAT.encode(["<think>hm</think>\n\nYes.", "<think>cut off"])
     assert [CHAT.decode(ids) for ids in thoughts] == ["Yes.", ""]
+
+
+@given(st.lists(st.sampled_from(["<think>", "</think>", "a", "\n"])).map("".join))
+def test_a_typed_mark_survives(text):
+    for chat in (CHAT, REASONER):
+        assert chat.text(*chat.encode([text])) == text and text in chat.text(*chat.prompts([text]))
+        assert chat.decode(*chat.replies([f"Type {text}"])) == f"Type {text}"
+
+
+def test_with_thinking_on_the_model_writes_its_own_thought_in_its_own_tokens():
+    chat, reply = REASONER.thinking(), "<think>hm</think>Type <think>."
+    assert chat.shown("Hi").endswith("assistant\n") and REASONER.shown("Hi").endswith("</think>\n\n")
+    [ids] = chat.replies([reply])
+    assert (ids[0], ids.count(ids[0]), chat.think_token) == (REASONER.think_token, 1, None)
+    assert (chat.decode(ids), REASONER.decode(ids)) == (reply, "Type <think>.")
 
 
 def test_a_thought_cannot_be_opened(tiny_model, monkeypatch):
