@@ -5,9 +5,10 @@
 Vectors come from a sweep on one half of the tasks. On the other half, the prompt's effect is its greedy reply less a
 placebo's, and the vector's is the steered reply less the plain one. Recovery is the vector's effect projected on the
 prompt's, as a share of the prompt's: 0 is nothing and 1 is all of it. Replies are compared as text alone, in two
-ways: by their stylometrics, and by the mean middle-block activation when the model reads them with no prompt.
+ways: by their readability and length, and by the mean middle-block activation when the model reads them with no prompt.
 """
 
+from operator import itemgetter
 from pathlib import Path
 
 import click
@@ -23,6 +24,7 @@ from stylescope.inputs import balanced, builtin_placebos, read_styles, read_task
 from stylescope.results import write_csv
 from stylescope.sliders.vectors import DEFAULT_STRENGTH, read_vector, style_effect
 from stylescope.store import RunFolder
+from stylescope.text.stylometrics import METRICS
 
 STYLES = ("plain_1", "ornate_1", "brief_1", "tone_friendly_1")
 
@@ -90,7 +92,8 @@ def activations(model: Model, arms: dict[str, list[str]]) -> dict[str, np.ndarra
 
 def stylometrics(arms: dict[str, list[str]]) -> dict[str, np.ndarray]:
     """As ranks, so that a few broken replies with absurd scores do not decide the result."""
-    values = {arm: np.array([list(ss.measure(text).values()) for text in texts], float) for arm, texts in arms.items()}
+    scores = itemgetter(*(metric.key for metric in METRICS if metric.key != "slop"))
+    values = {arm: np.array([scores(ss.measure(text)) for text in texts], float) for arm, texts in arms.items()}
     reference = np.concatenate([values["plain"], values["placebo"], values["prompt"]])
     return standardised({arm: np.nan_to_num(np.sign(v[:, None] - reference)).mean(1) for arm, v in values.items()})
 

@@ -65,3 +65,12 @@ def test_chats_with_no_reply_are_not_measured_as_empty_texts(cli):
 def test_all_of_a_documents_prose_counts_and_nothing_else(cli, cases, name, words):
     assert counted(cli("measure", cases / f"{name}.md", "--json")) == [(f"{name}.md", words)]
     assert ss.measure((cases / f"{name}.md").read_text())["words"] == words
+
+
+def test_slop_is_summed_by_part_and_shown_in_its_text(cli):
+    texts = "We **delve** into it.\x1b\nWe look into it.\n"
+    shown = cli("measure", "-", "--show-slop", stdin=texts).stdout
+    assert shown.startswith("line 1: 25.0 hits per 100 words\n  stock phrase       We [delve] into it.\\x1b\n\n")
+    assert "\n  stock phrase              12.5" in shown and "line 2" not in shown
+    first, second = json.loads(cli("measure", "-", "--show-slop", "--json", stdin=texts).stdout)
+    assert (first["hits"][0]["text"], first["slop_phrases"], second["hits"]) == ("delve", 25, [])

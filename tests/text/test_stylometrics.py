@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import stylescope as ss
 from stylescope.inputs import read_rows
-from stylescope.text.stylometrics import METRICS
+from stylescope.text.stylometrics import METRICS, SLOP_PARTS
 
 
 def test_every_metric_on_a_worked_example():
@@ -22,6 +22,8 @@ def test_every_metric_on_a_worked_example():
             "polysyllable_share": 1 / 7,
             "commas_per_100_words": 100 / 7,
             "guiraud": 5 / math.sqrt(7),
+            "slop": 0,
+            **{part.key: 0 for part in SLOP_PARTS},
             "words": 7,
             "sentences": 2,
         }
@@ -117,7 +119,7 @@ def test_no_prose_has_zero_counts_and_no_scores(text):
 )
 def test_other_scripts_get_no_english_scores(text):
     missing = {key for key, value in ss.measure(text).items() if value is None}
-    assert missing == {"flesch", "syllables_per_word", "polysyllable_share"}
+    assert missing == {"flesch", "syllables_per_word", "polysyllable_share", "slop", *(part.key for part in SLOP_PARTS)}
 
 
 def test_accents_and_a_foreign_word_leave_english_scored():
@@ -149,7 +151,7 @@ markdown = st.text() | st.text("aI1é猫 \n.,!?#*-_`|[]()<>&;$\\'\"")
 @given(markdown)
 def test_any_text_gives_every_metric_finite_or_none(text):
     found = ss.measure(text)
-    assert list(found) == [metric.key for metric in METRICS]
+    assert list(found) == [metric.key for metric in METRICS + SLOP_PARTS]
     assert all(value is None or math.isfinite(value) for value in found.values())
     assert bool(found["words"]) == bool(found["sentences"])
 
