@@ -1,4 +1,4 @@
-"""Time `measure` beside plain textstat on the same replies and the same eight figures, each in a fresh process.
+"""Time `measure` beside plain textstat (which has no slop) on the same replies, each in a fresh process.
 
     python experiments/benchmark_measure.py replies.jsonl
 
