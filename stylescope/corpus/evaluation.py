@@ -200,11 +200,11 @@ class _Replies:
         _, prefixes, each = self.shape
         for number, row in enumerate(self.asked):
             keys = self.keys[number * prefixes * each : (number + 1) * prefixes * each]
-            for place, (record, grade) in enumerate(
-                zip(self.rows.records(keys), self.grades.records(keys), strict=True)
-            ):
+            grades = self.grades.records(keys)
+            for place, record in enumerate(self.rows.records(keys)):
                 style = self.arm.styles[place // each] if self.arm.styles else None
-                yield {"arm": self.arm.name, "question": row["question"], "style": style, **record, "correct": grade}
+                line = {"arm": self.arm.name, "question": row["question"], "style": style, **record}
+                yield line | {"correct": grades[place]}
 
     def graded(self) -> Graded:
         columns = np.array([(line["correct"], line["truncated"], line["n_tokens"]) for line in self.lines()])

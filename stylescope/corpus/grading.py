@@ -29,7 +29,7 @@ _SENTENCE_END = re.compile(r"(?<=[.!?])\s++|\n")
 _CLAUSE_END = re.compile(r"[,;:().!]| [-–—] |—| (?:because|since|as|which) ")
 _WITH_UNIT = re.compile(rf"({_NUMBER})((?: [^\W\d_]{{2,}})*+)\.?")
 _NOT_A_UNIT = re.compile(r"\b(?:hundred|thousand|[bm]illion|trillion|dozen|pi|squared|cubed|[ap]m)\b", re.IGNORECASE)
-_OPERATOR = re.compile(r"[\\^=+*/<>_{}]")
+_OPERATOR = re.compile(r"[\\^=+*/<>_{}]|\b(?:sqrt|sin|cos|tan|log|ln|exp)\(|\d ?pi\b")
 _DOUBT = re.compile(r"\b(?:not|never|or|maybe|perhaps)\b|n['’]t\b|\?", re.IGNORECASE)
 _COMMON_WORDS = ("yes", "no", "true", "false", "none")
 

@@ -46,7 +46,9 @@ _SHAPES = {
     "triplets": re.compile(
         rf", (?P<unless>{_ITEM}, )?(?:{_ITEM}, (?:and|or) [a-z'-]+|[a-z-]{{1,30}} and [a-z-]{{1,30}}(?=[.;!]))"
     ),
-    "dashes": re.compile(r"""-(?:(?<=[\w.,!?"')]{2} -)-?(?= )|(?<=\S  -)(?= )|(?<=[a-z]-)-)(?= {0,2}(?:[a-z]{2}|[aI]\b))"""),
+    "dashes": re.compile(
+        r"""-(?:(?<=[\w.,!?"')]{2} -)-?(?= )|(?<=\S  -)(?= )|(?<=[a-z]-)-)(?= {0,2}(?:[a-z]{2}|[aI]\b))"""
+    ),
     "tails": re.compile(
         rf", (?:(?!{_NO_VERB})[a-z]{{3,20}}ing (?!and\b|or\b|{_ITEM}, (?:and|or) )[a-z]+"
         r"|(?:his|her|their|its|each) (?:[a-z-]{1,30} ){1,2}(?:an?|[a-z]{3,20}ing)\b)"

@@ -36,6 +36,8 @@ from stylescope.corpus.grading import is_correct, is_gradable
         ("The answer is:\n\\[\n\\frac{3}{4}\n\\]", "3/4", True),
         ("The answer is 3. No, wait. The answer is 4.", "4", True),
         ("The answer to the sum is 41. It took 3 steps, so the answer is right.", "41", True),
+        ("So $\\boxed{\\sqrt{8}}$", "2sqrt(2)", True),
+        ("So $\\boxed{\\sqrt{2}}$", "sqrt(2)", True),
         ("She has 18.", "18 apples", True),
         ("She has 3.", "3 million", False),
         ("So $\\boxed{1 + x}$", "x + 1", True),
