@@ -1,6 +1,6 @@
 """Sample the replies from which `truth.py` tells what each wording really does.
 
-    python experiments/verdicts/samples.py HuggingFaceTB/SmolLM2-360M-Instruct runs/samples-360M
+    python experiments/verdicts/samples.py HuggingFaceTB/SmolLM2-360M-Instruct runs/samples-360M tuning held_out
 
 The wordings in `wordings.csv` are model-written. The tasks are built-in ones that no verdict uses by default.
 """
@@ -31,10 +31,11 @@ def saved_replies(folder: Path, wording: str) -> list[str]:
 @click.command(help=__doc__)
 @click.argument("name", metavar="MODEL")
 @click.argument("out", type=Path)
-def main(name: str, out: Path) -> None:
+@click.argument("splits", nargs=-1, required=True, type=click.Choice(["tuning", "held_out"]))
+def main(name: str, out: Path, splits: tuple[str, ...]) -> None:
     model = ss.load_model(name)
     # An idle sentence asks for nothing by design, so it needs no samples.
-    wordings = [row["text"] for row in read_wordings("control", "tuning", "held_out") if row["family"] != "idle"]
+    wordings = [row["text"] for row in read_wordings("control", *splits) if row["family"] != "idle"]
     by_key = {content_key(wording): wording for wording in wordings}
 
     def sample(keys: list[str]) -> tuple[list, dict]:

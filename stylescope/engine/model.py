@@ -1,4 +1,4 @@
-"""A loaded model, and the three things it does: generate, read and unembed."""
+"""A loaded model, and what it does: generate, read and unembed."""
 
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager
@@ -12,7 +12,7 @@ from stylescope.engine.check import Outcome
 from stylescope.engine.decode import Decoding, Wave
 from stylescope.engine.files import Weights
 from stylescope.engine.plan import waves
-from stylescope.engine.read import read_wave
+from stylescope.engine.read import expect_wave, read_wave
 from stylescope.engine.requests import Reading, Reply, Request
 from stylescope.engine.sampling import Sampler
 from stylescope.engine.startup import checked_load
@@ -134,6 +134,17 @@ class Model:
             return read_wave(prefill, [prompts[row] for row in rows], [replies[row] for row in rows], blocks, score)
 
         return self._in_waves([len(sequence) for sequence in sequences], run, decoding=False)
+
+    def expect(self, prompts: Sequence[list[int]], replies: Sequence[list[int]], first_weight: float = 1) -> np.ndarray:
+        """[prompts, vocabulary]: the next-token distribution, averaged along each reply as it is read after its prompt."""
+        sequences = [prompt + reply for prompt, reply in zip(prompts, replies, strict=True)]
+        self.check_fits(sequences, 0)
+
+        def run(rows: list[int], batch_tokens: int) -> list[np.ndarray]:
+            prefill = self.ready().speedups.prefill(self.backend, batch_tokens, len(rows))
+            return expect_wave(prefill, [prompts[row] for row in rows], [replies[row] for row in rows], first_weight)
+
+        return np.array(self._in_waves([len(sequence) for sequence in sequences], run, decoding=False))
 
     def unembed(self, residuals: np.ndarray) -> np.ndarray:
         """The logit lens, [N, hidden] -> [N, vocabulary], in float32. For the last block, the model's own logits."""

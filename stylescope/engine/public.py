@@ -85,7 +85,8 @@ def _pieces(model: Model, tokens: Generator[int, None, None]) -> Generator[str, 
         for token in tokens:
             ids.append(token)
             text = model.chat.decode(ids)
-            whole = text.rstrip("\ufffd")  # a character can take several tokens
+            # A character can take several tokens, and a thought that opens a reply is dropped.
+            whole = "" if "<think>".startswith(text.lstrip()) else text.rstrip("\ufffd")
             if len(whole) > len(shown):
                 yield whole[len(shown) :]
                 shown = whole

@@ -40,7 +40,8 @@ def attend(
     # The heads that share keys become one longer row of queries.
     queries, keys = queries.to(dtype).reshape(B, shared, -1, size), keys.to(dtype)
     ordinary = softcap is None and s_aux is None  # no fused kernel has caps or sinks
-    by_lookup = L == 1 and keys.is_cpu and keys.mT.is_contiguous()  # as a CPU's cache holds them while it decodes
+    # A CPU's cache holds its keys by channel while it decodes.
+    by_lookup = L == 1 and keys.is_cpu and keys.is_inference() and keys.mT.is_contiguous()
     if ordinary and not by_lookup and not (keys.is_cpu and dtype == torch.bfloat16 and L <= _LONG):
         mask = attention_mask.to(dtype)[:, :, None].expand(-1, -1, heads // shared, -1, -1).flatten(2, 3)
         mixed = functional.scaled_dot_product_attention(queries, keys, values, mask, scale=scaling)
