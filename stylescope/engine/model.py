@@ -136,7 +136,7 @@ class Model:
         return self._in_waves([len(sequence) for sequence in sequences], run, decoding=False)
 
     def expect(self, prompts: Sequence[list[int]], replies: Sequence[list[int]], first_weight: float = 1) -> np.ndarray:
-        """[prompts, vocabulary]: the next-token distribution, averaged along each reply as it is read after its prompt."""
+        """[prompts, vocabulary]: the next-token distribution, averaged along each reply, read after its prompt."""
         sequences = [prompt + reply for prompt, reply in zip(prompts, replies, strict=True)]
         self.check_fits(sequences, 0)
 

@@ -159,6 +159,14 @@ def test_reading_matches_in_strides_too(model, reference, monkeypatch):
     assert_close([reading.pooled[0] for reading in shallow], np.array([reading.pooled[1] for reading in readings]))
 
 
+def test_expectations_are_the_mean_distribution_along_a_reply(model, reference):
+    prompts = model.chat.prompts(TEXTS[-3:])
+    replies = model.chat.encode(["A", "A pear, or else a ripe plum.", "Saturn"])
+    for prompt, reply, found in zip(prompts, replies, model.expect(prompts, replies, first_weight=3), strict=True):
+        each = torch.tensor(reference.forward(prompt + reply)[1][len(prompt) - 1 : -1]).softmax(-1).numpy()
+        assert_close(found, np.average(each, 0, [3] + [1] * (len(reply) - 1)))
+
+
 def test_bfloat16_stays_near(load):
     exact, fast = load("float32"), load("bfloat16")
     requests = [Request(prompt) for prompt in exact.chat.prompts([*TEXTS[:4], "A long one. " * 25])]
