@@ -15,7 +15,7 @@ from stylescope.corpus.describe import describe
 from stylescope.corpus.features import Encoder, counted_features, project, unit
 from stylescope.corpus.fitted import Corpus, Fitted
 from stylescope.corpus.settings import FitSettings
-from stylescope.corpus.styles import CHUNK, MIXTURE_PARTS, TRAINED_ENCODER, CorpusStyles
+from stylescope.corpus.styles import CHUNK, MIXTURE_PARTS, TRAINED_ENCODER, CorpusStyles, load_corpus_styles
 from stylescope.corpus.traces import Traces, chunks
 from stylescope.errors import StylescopeError, require_extra
 from stylescope.inputs import Source
@@ -68,7 +68,11 @@ def fit_styles(
             trained.release()
         inputs = final.project(arrays, record["marks"])
         fitted = Fitted(corpus, arrays, inputs, final.counts, frozen.pooled, record["choice"], history, settings)
-        _fit_mixture(fitted, record["count"])
+        try:  # on another processor a second fit would round differently, and later runs know a fit by its mixture
+            finished = load_corpus_styles(run.path).arrays
+            arrays |= {f"mixture_{part}": finished[f"mixture_{part}"] for part in MIXTURE_PARTS}
+        except StylescopeError:
+            _fit_mixture(fitted, record["count"])
 
         summary, tables = describe(run, fitted, model, name_styles)
         saved = {
