@@ -21,7 +21,9 @@ from scipy.stats import spearmanr
 import stylescope as ss
 from stylescope.cli import options
 from stylescope.cli.output import say
+from stylescope.engine.model import Model
 from stylescope.prompts.design import plan_sweep
+from stylescope.prompts.saved import Captures
 from stylescope.records import Interval
 from stylescope.results import Result
 from stylescope.store import atomic
@@ -129,7 +131,9 @@ def show(title: str, headers: list[str], rows: list[list[Any]]) -> None:
 def show_findings(result: Result) -> None:
     answers = {answer["key"]: answer["answer"] for answer in result.summary["answers"]}
     cosine, pair = plain_cosine(result, "plain_1", "brief_1"), find(result, "pairs", first="plain_1", second="brief_1")
-    weakly = f"{cosine:.2f}; against the placebo {interval(pair, 'cosine')}, {pair['verdict']}" if pair else None
+    weakly = None
+    if pair:
+        weakly = f"{cosine:.2f}; against the placebo {interval(pair, 'last_token_cosine')}; replies: {pair['verdict']}"
     flesch = []
     for name in ("plain", "brief", "direct", "tone_friendly"):
         row = find(result, "text_effects", level="cluster", name=name, measure="flesch")
@@ -138,24 +142,38 @@ def show_findings(result: Result) -> None:
         ["Wordings meant as synonyms often diverge", answers["synonyms"]],
         ["Opposites can align part-way and be opposed at the output", answers["opposites"]],
         ['"Avoid mannered prose" and "Keep it brief" align only weakly (0.38)', weakly],
-        ["Plain, brief and direct read more easily, friendly most", f"Flesch against the placebo: {'; '.join(flesch)}"],
+        [
+            "Plain, brief and direct read more easily, friendly most",
+            f"Flesch against the controls: {'; '.join(flesch)}",
+        ],
     ]
     show("The four findings", ["The post", "Here"], rows)
 
 
-def show_clusters(result: Result) -> None:
+def raw_logit_rho(model: Model, result: Result) -> dict[str, float]:
+    """By cluster, as the post has it. A sweep first drops the shift that is common to all logits."""
+    captures = Captures.open(result.folder)
+    design, total, energy = captures.design, 0, 0
+    for residuals in captures.residuals(captures.n_blocks - 1):
+        logits = model.unembed(residuals).astype(float)
+        effects = design.weights[len(design.styles) :] @ (logits - logits.mean(0))
+        total, energy = total + effects, energy + (effects**2).sum(1)
+    return dict(zip(design.clusters, (total**2).sum(1) / (len(design.tasks) * energy), strict=True))
+
+
+def show_clusters(result: Result, raw: dict[str, float]) -> None:
     rows = []
     for name, post in POST_CLUSTERS.items():
-        rho = [
+        residual, shift_dropped = [
             find(result, "consistency", level="cluster", name=name, space=space, category=None).get("rho")
             for space in ("residual", "logits")
         ]
         scores = [
             row["flesch"] for row in result.tables["replies"] if row["cluster"] == name and row["flesch"] is not None
         ]
-        here = (*rho, np.median(scores) if scores else None)
-        rows.append([name, *(value for pair in zip(here, post, strict=True) for value in pair)])
-    headers = ["Cluster", "rho, residual", "post", "rho, logits", "post", "Median Flesch", "post"]
+        here = (residual, raw.get(name), np.median(scores) if scores else None)
+        rows.append([name, *(value for pair in zip(here, post, strict=True) for value in pair), shift_dropped])
+    headers = ["Cluster", "rho, residual", "post", "rho, raw logits", "post", "Median Flesch", "post", "rho, no shift"]
     show("Consistency and readability", headers, rows)
     values = np.array([row[1:] for row in rows], float)
     ranks = [spearmanr(values[:, i], values[:, i + 1], nan_policy="omit").statistic for i in (0, 2, 4)]
@@ -219,7 +237,7 @@ def main(
     summary = result.summary
     say(f"## {summary['model']}: {summary['n_tasks']} tasks, replies on {summary['n_reply_tasks']}")
     show_findings(result)
-    show_clusters(result)
+    show_clusters(result, raw_logit_rho(loaded, result))
     show_cosines(result)
     show_categories(by_category)
     for folder in dict.fromkeys([result.folder, by_category.folder]):

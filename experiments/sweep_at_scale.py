@@ -1,7 +1,7 @@
 """A sweep at the size of the mannered-prose post, on synthetic activations: its memory, disk, time and exactness.
 
 37 styles x 541 tasks, 26 blocks x 2,304 and a 256,000-token vocabulary: 20 GB of logits, if they were kept. Only
-the model is replaced. It needs 5.5 GB of free disk, and the run is deleted afterwards.
+the model is replaced. It needs 7 GB of free disk, and the run is deleted afterwards.
 
     python experiments/sweep_at_scale.py
 """
@@ -20,9 +20,10 @@ import numpy as np
 from stylescope.engine.requests import Request
 from stylescope.inputs import read_tasks
 from stylescope.prompts.analysis import analyse_sweep
-from stylescope.prompts.capture import captured
-from stylescope.prompts.design import Design, plan_sweep
+from stylescope.prompts.capture import gathered
+from stylescope.prompts.design import Design, Lineup, plan_sweep
 from stylescope.prompts.logits import fill_lens, fill_logits
+from stylescope.prompts.metrics import Measures
 from stylescope.prompts.saved import Captures
 from stylescope.report import write_report
 
@@ -34,13 +35,20 @@ class SyntheticModel:
     """A state is a task's part, plus a style's part scaled by the task, plus noise. A prompt is [task, style]."""
 
     n_blocks, hidden_size, vocab_size = 26, 2304, 256_000
+    context_length = 8192
     identity = {"model": "synthetic"}
 
     def __init__(self, design: Design) -> None:
         self.rng = np.random.default_rng(0)
-        shape = (len(design.tasks), len(design.styles))
-        cell_of = {design.prompt(*cell): list(cell) for cell in np.ndindex(shape)}
-        self.chat = SimpleNamespace(prompts=lambda texts: [cell_of[text] for text in texts])
+        wordings = list(dict.fromkeys(style.text for style in design.styles + Lineup.of(design).styles))
+        shape = (len(design.tasks), len(wordings))
+        cell_of = {design.tasks[task].prompt(wordings[style]): [task, style] for task, style in np.ndindex(shape)}
+        self.chat = SimpleNamespace(
+            prompts=lambda texts: [cell_of[text] for text in texts],
+            replies=lambda texts: [[] for _ in texts],
+            shown=str,
+            end_of_turn=0,
+        )
         self.by_task, self.by_style = (self.noise(size, self.n_blocks, self.hidden_size) for size in shape)
         self.by_style[design.placebos] /= 4
         self.head = self.noise(HEAD_RANK, self.vocab_size)
@@ -53,17 +61,21 @@ class SyntheticModel:
         replies = []
         for task, style in (request.prompt for request in requests):
             residuals = self.by_task[task] + (0.2 + task % 5 / 5) * self.by_style[style]
-            length = min(max_new_tokens, int(self.rng.integers(20, 200)))
+            length = int(self.rng.integers(20, max_new_tokens))
             start = self.rng.integers(len(self.words) - length)
             replies.append(
                 SimpleNamespace(
                     residuals=residuals + self.noise(*residuals.shape),
                     text=" ".join(self.words[start : start + length * 3 // 4]),
                     token_ids=range(length),
-                    truncated=length == max_new_tokens,
+                    truncated=False,
                 )
             )
         return replies
+
+    def expect(self, prompts: list[list[int]], replies: list[list[int]], first_weight: float) -> np.ndarray:
+        states = np.array([self.by_task[task, -1] + self.by_style[style, -1] for task, style in prompts])
+        return np.exp(self.unembed(states)) / self.vocab_size
 
     def unembed(self, residuals: np.ndarray) -> np.ndarray:
         logits = residuals[:, :HEAD_RANK] @ self.head
@@ -92,7 +104,10 @@ def by_definition(states_by_task) -> dict[str, np.ndarray]:
 
 def largest_error(model: SyntheticModel, captures: Captures, summary: dict) -> float:
     last = captures.residuals(model.n_blocks - 1)
-    residual, logits = by_definition(last), by_definition(map(model.unembed, last))
+    residual, logits = (
+        by_definition(last),
+        by_definition(each - each.mean(1, keepdims=True) for each in map(model.unembed, last)),
+    )
     errors = [np.abs(summary["residual"][name][-1] - residual[name]).max() for name in residual]
     return max(errors + [np.abs(summary["logits"][name] - logits[name]).max() for name in logits])
 
@@ -115,12 +130,13 @@ def main() -> None:
         )
         started = time.perf_counter(), time.process_time()
 
-    with TemporaryDirectory() as folder, captured(model, design, folder, "sweep", 128) as captures:
+    with TemporaryDirectory() as folder, gathered(model, design, folder, "sweep", 128) as evidence:
+        captures = evidence.captures
         lap("captures")
         fill_logits(model, captures)
         fill_lens(model, captures)
         lap("logits")
-        summary = analyse_sweep(captures).summary
+        summary = analyse_sweep(evidence, Measures()).summary
         lap("statistics")
         write_report(folder)
         lap("report")

@@ -25,12 +25,13 @@ class Grid:
     reply_tasks: list[int]  # the tasks that get a reply as well as a capture
     silent: list[int] = field(default_factory=list)  # the styles that get no reply on any task
     repeats: int = 0  # tasks left out because they repeat another
+    place: str = "before"  # where the wording goes
 
     @classmethod
     def load(cls, folder: Path) -> Self:
         saved = read_json(folder / DESIGN)
         styles, tasks = [Style(**row) for row in saved["styles"]], [Task(**row) for row in saved["tasks"]]
-        return cls(styles, tasks, saved["reply_tasks"], saved["silent"], saved["repeats"])
+        return cls(styles, tasks, saved["reply_tasks"], saved["silent"], saved["repeats"], saved.get("place", "before"))
 
     def save(self, path: Path) -> None:
         saved = asdict(self)
@@ -44,7 +45,7 @@ class Grid:
         return [index for index, style in enumerate(self.styles) if style.cluster == PLACEBO]
 
     def prompt(self, task: int, style: int) -> str | list[Message]:
-        return self.tasks[task].prompt(self.styles[style].text)
+        return self.tasks[task].prompt(self.styles[style].text, self.place)
 
     def reply_caps(self, max_new_tokens: int) -> np.ndarray:
         """[tasks, styles]: each prompt's longest reply, which is 0 where it gets none."""

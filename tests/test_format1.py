@@ -46,17 +46,28 @@ def test_each_redraws_though_a_metric_has_been_added_since(saved, kind, monkeypa
     assert len(list((saved / kind / "figures").glob("*.png"))) == FIGURES[kind] and "A newer metric" not in page
 
 
-def test_each_resumes_with_no_new_work_though_its_model_is_elsewhere(saved, model, monkeypatch):
-    for work in ("generate", "read", "unembed"):
-        monkeypatch.setattr(Model, work, None)
-    monkeypatch.setattr(training, "_PartTrainer", None)
+def test_each_resumes_with_no_work_done_again_though_its_model_is_elsewhere(saved, model, monkeypatch):
+    made = runpy.run_path(FIXTURES / "make_format1.py")
+    generate, captured = Model.generate, []
+
+    def recorded(self, requests, *args, **options):
+        captured.extend(self.chat.decode(request.prompt) for request in requests if options.get("capture"))
+        return generate(self, requests, *args, **options)
+
     with contextlib.chdir(saved):
-        run_everything = runpy.run_path(FIXTURES / "make_format1.py")["run_everything"]
-        run_everything(model, lambda: ss.load_model("corpus-train", "torch", "float32"))
+        # Verdicts on whole replies need more than these two saved: the controls, and the word mixes.
+        monkeypatch.setattr(Model, "generate", recorded)
+        ss.sweep(model, made["STYLES"], made["TASKS"], "sweep", max_new_tokens=4)
+        ss.compare(model, "Keep it brief.", "Be concise.", made["TASKS"][:4], "compare", max_new_tokens=4, replies=2)
+        assert captured and not [prompt for prompt in captured if "brief" in prompt or "concise" in prompt]
+        for work in ("generate", "read", "unembed", "expect"):
+            monkeypatch.setattr(Model, work, None)
+        monkeypatch.setattr(training, "_PartTrainer", None)
+        made["run_everything"](model, lambda: ss.load_model("corpus-train", "torch", "float32"))
     old, new = ({kind: ss.load_result(top / kind).summary for kind in KINDS} for top in (FIXTURES / "format1", saved))
-    for space in ("residual", "logits"):
-        np.testing.assert_allclose(new["sweep"][space]["cosine"], old["sweep"][space]["cosine"], atol=1e-4)
-    assert new["compare"]["cosine"] == pytest.approx(old["compare"]["cosine"], abs=1e-4)
+    np.testing.assert_allclose(new["sweep"]["residual"]["cosine"], old["sweep"]["residual"]["cosine"], atol=1e-4)
+    for kind in ("sweep", "compare"):
+        assert ss.load_result(saved / kind / "earlier" / "1").summary == old[kind]
     for kind in ("axes", "corpus-assign", "corpus-weights", "corpus-train"):
         assert new[kind]["findings"] == old[kind]["findings"]
 

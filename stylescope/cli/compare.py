@@ -10,10 +10,10 @@ from stylescope.cli.output import finish
 @click.argument("first", metavar="WORDING")
 @click.argument("second", metavar="[WORDING]", required=False)
 @options.tasks
-@click.option("--limit", type=click.IntRange(1), help="Use this many tasks.  [default: 60 built in, or all of --tasks]")
-@click.option("--replies", type=click.IntRange(0), default=16, help="Generate replies on this many of them.")
-@options.max_new_tokens()
-@click.option("--out", type=options.FOLDER, help="Keep the run here, with a report. Later runs reuse its placebos.")
+@click.option("--limit", type=click.IntRange(1), help="Use this many tasks.  [default: 24 built in, or all of --tasks]")
+@click.option("--replies", type=click.IntRange(0), help="Generate replies on only this many of them.  [default: all]")
+@options.verdicts
+@click.option("--out", type=options.FOLDER, help="Keep the run here, with a report. Later runs reuse its controls.")
 @options.as_json
 @options.model()
 def compare(
@@ -22,8 +22,10 @@ def compare(
     tasks: tuple[str, ...],
     column: dict[str, str],
     limit: int | None,
-    replies: int,
+    replies: int | None,
     max_new_tokens: int,
+    place: str,
+    metrics: dict[str, str],
     out: Path | None,
     as_json: bool,
     model: options.ModelChoice,
@@ -35,6 +37,8 @@ def compare(
       stylescope compare "Avoid mannered prose." "Keep it brief."
     """
     from stylescope.prompts.compare import plan_compare, run_compare
+    from stylescope.prompts.metrics import Measures
 
-    design = plan_compare(first, second, options.files_if_given(tasks, column, "--tasks"), limit, replies)
-    finish(run_compare(model.load(), design, out, max_new_tokens), as_json)
+    design = plan_compare(first, second, options.files_if_given(tasks, column, "--tasks"), limit, replies, place)
+    measures = Measures(metrics)
+    finish(run_compare(model.load(), design, out, max_new_tokens, measures), as_json)

@@ -17,6 +17,7 @@ def demo(out: Path, model: options.ModelChoice) -> None:
       stylescope demo
     """
     from stylescope.prompts.design import plan_demo
+    from stylescope.prompts.metrics import Measures
     from stylescope.prompts.sweep import run_sweep
 
-    finish(run_sweep(model.load(), plan_demo(), out, max_new_tokens=64))
+    finish(run_sweep(model.load(), plan_demo(), out, 64, Measures()))

@@ -22,7 +22,18 @@ DEMO_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 TEXTS = click.Path(exists=True, allow_dash=True)  # a file, a folder of documents, or "-"
 FOLDER = click.Path(file_okay=False, path_type=Path)
-_NAMES_A_COLUMN = ("text=", "question=", "answer=", "id=", "category=", "cluster=", "opposite=", "style=", "weight=")
+_NAMES_A_COLUMN = (
+    "text=",
+    "question=",
+    "answer=",
+    "id=",
+    "category=",
+    "cluster=",
+    "opposite=",
+    "promise=",
+    "style=",
+    "weight=",
+)
 
 out = click.option("--out", type=FOLDER, required=True, help="Run folder; the same command resumes it.")
 seed = click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, help="Random seed.")
@@ -66,8 +77,29 @@ def tasks(function: Callable) -> Callable:
     return click.option("--tasks", type=TEXTS, multiple=True, help=described)(function)
 
 
-def max_new_tokens(default: int = 128, least: int = 0) -> Callable:
-    return click.option("--max-new-tokens", type=click.IntRange(least), default=default, help="Longest reply.")
+def max_new_tokens(default: int = 128, least: int = 0, help: str = "Longest reply.") -> Callable:
+    return click.option("--max-new-tokens", type=click.IntRange(least), default=default, help=help)
+
+
+def verdicts(function: Callable) -> Callable:
+    """Add what `sweep` and `compare` share: --max-new-tokens, --place, and --metric as the dict `metrics`."""
+
+    def metrics(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:
+        if not all(value.partition("=")[2] for value in values):
+            raise click.BadParameter("write NAME=REGEX, such as 'sorry=(?i)sorry'")
+        return assignments(values)
+
+    counted = "Also count this regular expression in each reply. Repeat for more."
+    function = click.option("--metric", "metrics", metavar="NAME=REGEX", multiple=True, callback=metrics, help=counted)(
+        function
+    )
+    places = click.Choice(["before", "after", "system"])
+    where = "Where the wording goes: before the task, after it, or in the system turn."
+    function = click.option("--place", type=places, default="before", help=where)(function)
+    kept = (
+        "Tokens of a reply that are kept and measured; its length is followed further. 0 judges the first token only."
+    )
+    return max_new_tokens(help=kept)(function)
 
 
 class Command(click.Command):

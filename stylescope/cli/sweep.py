@@ -11,13 +11,13 @@ from stylescope.cli.output import finish
     "--styles",
     type=options.TEXTS,
     multiple=True,
-    help="Wordings: text, and optionally id, cluster, opposite. Repeat for more files.  [default: built in]",
+    help="Wordings: text, and optionally id, cluster, opposite, promise. Repeat for more files.  [default: built in]",
 )
 @options.column("--style-column", "The column of --styles that holds the wordings, or cluster=NAME for another.")
 @options.tasks
 @click.option("--limit", type=click.IntRange(1), help="Use this many tasks, balanced over categories.  [default: all]")
 @click.option("--replies", type=click.IntRange(0), help="Generate replies on only this many of them.  [default: all]")
-@options.max_new_tokens()
+@options.verdicts
 @options.out
 @options.model()
 def sweep(
@@ -28,23 +28,27 @@ def sweep(
     limit: int | None,
     replies: int | None,
     max_new_tokens: int,
+    place: str,
+    metrics: dict[str, str],
     out: Path,
     model: options.ModelChoice,
 ) -> None:
     """Measure what each style prompt does, and write a data sheet.
 
-    Every wording runs on every task, beside placebos and no style at all. Adding a wording or a task computes only
-    the new prompts. --max-new-tokens 0 captures without generating.
+    Every wording runs on every task, beside sentences that ask for nothing. Adding a wording or a task computes only
+    the new prompts.
 
     \b
     Example:
       stylescope sweep --limit 60 --out runs/sweep
     """
     from stylescope.prompts.design import plan_sweep
+    from stylescope.prompts.metrics import Measures
 
     wordings = options.files_if_given(styles, style_column, "--styles")
-    design = plan_sweep(wordings, options.files_if_given(tasks, column, "--tasks"), limit, replies)
+    design = plan_sweep(wordings, options.files_if_given(tasks, column, "--tasks"), limit, replies, place)
+    measures = Measures(metrics, design.styles)
 
     from stylescope.prompts.sweep import run_sweep
 
-    finish(run_sweep(model.load(), design, out, max_new_tokens))
+    finish(run_sweep(model.load(), design, out, max_new_tokens, measures))

@@ -9,7 +9,7 @@ from difflib import get_close_matches
 from pathlib import Path
 
 from stylescope.errors import StylescopeError
-from stylescope.inputs.chats import Message, as_prompt, transcript
+from stylescope.inputs.chats import Message, as_prompt, message, transcript
 from stylescope.inputs.rows import Row, Source, read_rows
 
 MAX_STYLES = 1_000
@@ -29,6 +29,7 @@ class Style:
     text: str
     cluster: str
     opposite: str = ""  # the name of another cluster among the same styles, or ""
+    promise: str = ""  # what it is meant to do to the text, such as "shorter" or "less slop"
 
 
 @dataclass(frozen=True)
@@ -38,8 +39,15 @@ class Task:
     category: str = NO_CATEGORY
     history: list[Message] = field(default_factory=list, hash=False)  # the turns before `text`, which is the user's
 
-    def prompt(self, wording: str = "") -> str | list[Message]:
-        return as_prompt(self.history, f"{wording}\n\n{self.text}" if wording else self.text)
+    def prompt(self, wording: str = "", place: str = "before") -> str | list[Message]:
+        """With a wording `before` or `after` the user's last turn, or at the end of the `system` turn."""
+        if not wording:
+            return as_prompt(self.history, self.text)
+        if place != "system":
+            return as_prompt(self.history, "\n\n".join([wording, self.text][:: 1 if place == "before" else -1]))
+        has_system = bool(self.history) and self.history[0]["role"] == "system"
+        system = f"{self.history[0]['content']}\n\n{wording}" if has_system else wording
+        return as_prompt([message("system", system), *self.history[has_system:]], self.text)
 
     @property
     def transcript(self) -> str:
@@ -59,7 +67,7 @@ def read_styles(source: Source | None = None) -> list[Style]:
     rows = read_rows(
         DATA / "styles.csv" if source is None else source,
         ["text"],
-        ["id", "cluster", "opposite"],
+        ["id", "cluster", "opposite", "promise"],
         may_be_empty=["text"],
         name="styles",
         option="--style-column",
@@ -79,7 +87,10 @@ def read_styles(source: Source | None = None) -> list[Style]:
     for row in wordings:
         row["cluster"] = row["cluster"] or clusters.of(row["id"])
     present = {_folded(row["cluster"]): row["cluster"] for row in wordings}
-    return [Style(row["id"], row["text"], row["cluster"], _opposite(row, present)) for row in wordings]
+    return [
+        Style(row["id"], row["text"], row["cluster"], _opposite(row, present), _label(row, "promise"))
+        for row in wordings
+    ]
 
 
 def read_tasks(source: Source | None = None) -> list[Task]:

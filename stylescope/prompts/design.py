@@ -9,8 +9,9 @@ import numpy as np
 
 from stylescope.errors import StylescopeError
 from stylescope.grid import Grid
-from stylescope.inputs import Source, Style, balanced, builtin_placebos, read_styles, read_tasks
+from stylescope.inputs import Source, Style, Task, balanced, builtin_placebos, read_styles, read_tasks
 from stylescope.inputs.banks import NONE, PLACEBO
+from stylescope.prompts.controls import CONTROLS, CONTROLS_WITH_REPLIES, controls, length_class
 from stylescope.prompts.gram import MIN_TASKS_FOR_INTERVAL
 
 MAX_CONDITIONS = 200
@@ -37,8 +38,13 @@ class Design(Grid):
         tasks: Source | None,
         limit: int | None,
         replies: int | None,
+        place: str = "before",
         silent: Sequence[int] = (),
     ) -> "Design":
+        """Placebos are the baseline of the look inside the model, so they need no replies."""
+        if place not in ("before", "after", "system"):
+            raise StylescopeError(f"the place is {place!r}; choose before, after or system")
+        silent = [*silent, *(index for index, style in enumerate(styles) if style.cluster == PLACEBO)]
         given = read_tasks(tasks)
         # A repeated task is no new evidence, and would pass its noise off as an effect that tasks share.
         first_with = {task.transcript: task for task in reversed(given)}
@@ -52,7 +58,7 @@ class Design(Grid):
             )
         answered = set() if replies == 0 else set(balanced(chosen, replies))
         reply_tasks = [index for index, task in enumerate(chosen) if task in answered]
-        return cls(styles, chosen, reply_tasks, list(silent), len(given) - len(first_with))
+        return cls(styles, chosen, reply_tasks, list(silent), len(given) - len(first_with), place)
 
     @cached_property
     def clusters(self) -> dict[str, list[int]]:
@@ -63,11 +69,14 @@ class Design(Grid):
         """The styles that are not controls."""
         return [index for index, style in enumerate(self.styles) if style.cluster not in (NONE, PLACEBO)]
 
+    @property
+    def baselines(self) -> list[list[int]]:
+        """For the look inside the model, every style is measured against all the placebos."""
+        return [self.placebos] * len(self.styles)
+
     @cached_property
     def categories(self) -> dict[str, list[int]]:
-        """Those large enough for an interval. A bank with a single category has none."""
-        every = _positions([task.category for task in self.tasks])
-        return {name: tasks for name, tasks in every.items() if MIN_TASKS_FOR_INTERVAL <= len(tasks) < len(self.tasks)}
+        return large_categories(self.tasks)
 
     @cached_property
     def groups(self) -> list[Group]:
@@ -93,26 +102,61 @@ class Design(Grid):
         return pairs
 
 
+class Lineup(Design):
+    """A design's wordings with their controls in place of its placebos: what verdicts are made from."""
+
+    @classmethod
+    def of(cls, design: Design) -> "Lineup":
+        styles = [UNSTYLED, *(design.styles[index] for index in design.wordings)]
+        silent = [place for place, index in enumerate(design.wordings, 1) if index in design.silent]
+        for size in sorted({length_class(style.text) for style in styles[1:]}) or [0]:
+            silent += range(len(styles) + CONTROLS_WITH_REPLIES, len(styles) + CONTROLS)
+            styles += controls(size)
+        return cls(styles, design.tasks, design.reply_tasks, silent, design.repeats, design.place)
+
+    @cached_property
+    def controls_of(self) -> list[list[int]]:
+        """For each style. Those of the shortest wording also serve the task alone."""
+        sizes = [length_class(style.text) for style in self.styles]
+        sizes[0] = sizes[self.placebos[0]]
+        return [[control for control in self.placebos if sizes[control] == size] for size in sizes]
+
+
 def plan_sweep(
-    styles: Source | None = None, tasks: Source | None = None, limit: int | None = None, replies: int | None = None
+    styles: Source | None = None,
+    tasks: Source | None = None,
+    limit: int | None = None,
+    replies: int | None = None,
+    place: str = "before",
 ) -> Design:
     given = read_styles(styles)
     added = [] if any(style.cluster == PLACEBO for style in given) else fresh_placebos(given)[:ADDED_PLACEBOS]
-    return Design.plan([UNSTYLED, *added, *given], tasks, limit, replies)
+    return Design.plan([UNSTYLED, *added, *given], tasks, limit, replies, place)
 
 
 def plan_demo() -> Design:
-    """Thirteen conditions and 24 tasks: enough for every figure, with synonyms and opposites among them."""
-    wanted = {PLACEBO: 3, "plain": 2, "ornate": 2, "brief": 2, "verbose": 1, "tone_formal": 1, "tone_friendly": 1}
-    bank = read_styles()
-    styles = [style for name, count in wanted.items() for style in [s for s in bank if s.cluster == name][:count]]
-    return Design.plan([UNSTYLED, *styles], None, 24, None)
+    """Enough for every figure, with synonyms and opposites, in a minute or two."""
+    wanted = (
+        "Keep it brief.",
+        "Be concise.",
+        "Go into plenty of detail.",
+        "Avoid mannered prose.",
+        "Use rich, flowery language.",
+    )
+    bank = {style.text: style for style in read_styles()}
+    return Design.plan([UNSTYLED, *builtin_placebos()[:3], *(bank[text] for text in wanted)], None, 18, None)
 
 
 def fresh_placebos(styles: Sequence[Style]) -> list[Style]:
     """The built-in placebos that share neither an id nor a wording with `styles`."""
     taken = {style.id for style in styles} | {style.text for style in styles}
     return [placebo for placebo in builtin_placebos() if not {placebo.id, placebo.text} & taken]
+
+
+def large_categories(tasks: Sequence[Task]) -> dict[str, list[int]]:
+    """The positions in each that is large enough for an interval. A bank with a single category has none."""
+    every = _positions([task.category for task in tasks])
+    return {name: own for name, own in every.items() if MIN_TASKS_FOR_INTERVAL <= len(own) < len(tasks)}
 
 
 def _positions(labels: list[str]) -> dict[str, list[int]]:

@@ -64,7 +64,7 @@ def cluster_cosines(design: Design, gram: Gram, block: int, focus: str) -> Table
                 {"first": first, "second": second, "opposites": (first, second) in design.opposites}
                 | {"block": block, "cosine": centred.plain_cosine()[0, 1]}
                 | centred.cosine().at(0, 1).columns("corrected")
-                | Effects(gram, weights, design.placebos).cosine().at(0, 1).columns("vs_placebo")
+                | Effects(gram, weights, design.baselines).cosine().at(0, 1).columns("vs_placebo")
             )
     return rows
 

@@ -1,22 +1,30 @@
 """The rows of a data sheet. Their fields are the saved columns, which docs/formats/sweep.md describes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from stylescope.records import MISSING, Interval
 
 
 @dataclass(frozen=True)
 class WordingRow:
+    """A placebo's row has only what is read at the last token."""
+
     style: str  # its id
     cluster: str
     text: str
-    effect: str  # "effect", "no_effect" or "undecided"
-    strength: Interval
-    consistency: Interval
+    label: str
     text_changes: str
-    claim: str | None
-    does_what_it_says: str  # "yes", "opposite", "not_shown" or "unmeasured"
+    last_token_strength: Interval
     lens_tokens: list[str]
+    effect: str | None = None  # "effect", "no_effect", "undecided", or one of `verdicts.DERAILED`
+    more_tasks: int | None = None
+    strength: Interval = MISSING
+    consistency: Interval = MISSING
+    length_ratio: Interval = MISSING
+    more_common: list[str] = field(default_factory=list)
+    less_common: list[str] = field(default_factory=list)
+    claim: str | None = None
+    does_what_it_says: str = "unmeasured"  # or "yes", "opposite" or "not_shown"
     example_task: str | None = None
     example_reply: str | None = None
     example_truncated: bool | None = None
@@ -48,6 +56,8 @@ class Pair:
     cosine: Interval = MISSING
     verdict: str | None = None
     more_tasks: int | None = None
+    last_token_cosine: Interval = MISSING
+    differences: str | None = None  # how the first one's replies differ from the second's, within a cluster
 
 
 @dataclass(frozen=True)
@@ -61,6 +71,7 @@ class Opposites:
     peak_cosine: float
     final_cosine: Interval
     vs_placebo: Interval
+    likeness: Interval
     verdict: str
 
 
@@ -73,3 +84,32 @@ class CategoryShare:
     category: str
     n_tasks: int
     share: Interval
+
+
+@dataclass(frozen=True)
+class Change:
+    """In one measure of the replies, against the controls or another wording."""
+
+    measure: str
+    n_tasks: int
+    mean: float
+    placebo_mean: float
+    difference: Interval
+    p_adjusted: float
+    finding: bool
+    censored: bool
+
+
+@dataclass(frozen=True)
+class ExampleReply:
+    label: str | None  # None for the task alone
+    text: str
+    truncated: bool
+    full_tokens: int
+    ended: bool
+
+
+@dataclass(frozen=True)
+class Example:
+    task: str
+    replies: list[ExampleReply]

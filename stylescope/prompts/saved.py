@@ -43,4 +43,4 @@ class Captures:
     def mean_effects(self, block: int) -> tuple[np.ndarray, np.ndarray]:
         """[groups, hidden] twice: against the mean of all conditions, and against the mean placebo."""
         means, weights = self.residuals(block).mean(0, dtype=np.float64), self.design.weights
-        return weights @ (means - means.mean(0)), against(weights, self.design.placebos) @ means
+        return weights @ (means - means.mean(0)), against(weights, self.design.baselines) @ means

@@ -1,139 +1,137 @@
-"""What each style does to the replies: paired differences from the placebo, and lengths censored at the cap."""
+"""What each wording does to the text of its replies: paired differences from its controls' replies."""
 
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from stylescope import stats
-from stylescope.inputs.banks import PLACEBO
-from stylescope.prompts.saved import Captures
+from stylescope.prompts.metrics import Measures, change_in_words
+from stylescope.prompts.records import Change
+from stylescope.prompts.replies import Replies
 from stylescope.prompts.verdicts import MIN_TASKS_FOR_VERDICT
 from stylescope.records import Interval
-from stylescope.results import Table
-from stylescope.text.stylometrics import METRICS, Metric, measure
 
-MEASURES = (
-    *METRICS,
-    Metric("longer", "Longer than the placebo's reply", "net share of tasks", 2),
-    Metric("truncated", "Cut off at the cap", "share of replies", 2),
-)
-KEYS = [metric.key for metric in MEASURES]
-_COUNTS = np.isin(KEYS, ["words", "sentences"])  # only lower bounds in a reply that was cut off
-_SHARES = np.isin(KEYS, ["longer", "truncated"])
-_LENGTH_STEPS = 17
-
-
-def differences_from_placebo(values: np.ndarray, groups: list[list[int]], placebos: list[int]) -> dict[str, Any]:
-    """Compare each group of styles with the placebos, on values [tasks, styles, KEYS]. Arrays are [groups, KEYS].
-
-    All the comparisons form one family. A finding must also lie beyond every placebo's own difference, since with
-    enough tasks any wording differs from the mean placebo.
-    """
-    controls = values[:, placebos]
-    baseline = stats.mean(controls, 1)
-    means = np.stack([stats.mean(values[:, members], 1) for members in groups], 1)
-    paired = means - baseline[:, None]
-    cut_off = np.array([np.nansum(values[:, members + placebos, KEYS.index("truncated")]) > 0 for members in groups])
-    censored = cut_off[:, None] & _COUNTS
-    paired[:, censored] = np.nan
-    difference = Interval(*np.where(_SHARES, stats.share_difference_interval(paired), stats.mean_interval(paired)))
-
-    p = np.array([stats.matched_p(values[:, members], controls) for members in groups])
-    p[np.array([members[0] in placebos for members in groups])[:, None] | censored] = np.nan
-    # A cluster of one wording repeats that wording's test, and counts once.
-    _, distinct, copies = np.unique([str(members) for members in groups], return_index=True, return_inverse=True)
-    adjusted = stats.holm(p[distinct])[copies]
-    own = np.nan_to_num(stats.mean(controls - baseline[:, None]))
-    beyond = (difference.estimate < own.min(0)) | (difference.estimate > own.max(0))
-    both = np.isfinite(paired)
-    return {
-        "n_tasks": both.sum(0),
-        "mean": stats.mean(np.where(both, means, np.nan)),
-        "placebo_mean": stats.mean(np.where(both, baseline[:, None], np.nan)),
-        **difference.columns("difference"),
-        "p_adjusted": adjusted,
-        "finding": (adjusted < stats.ALPHA) & beyond & (both.sum(0) >= MIN_TASKS_FOR_VERDICT),
-        "censored": censored,
-    }
+_ALPHA = 0.01  # for all of one wording's measures together, whatever else is in the run
+_COUNTS = ("words", "sentences")  # only lower bounds in a reply that was cut off
+_SHARES = ("longer", "truncated")
+_OF_LENGTH = (*_COUNTS, *_SHARES, "guiraud")  # they follow length, so they are no news beside it
+_FEWEST_WORDS = 5  # for a rate, such as commas per 100 words, to mean anything
+_RATES = ("flesch", "syllables_per_word", "chars_per_word", "polysyllable_share", "commas_per_100_words", "slop")
+_UNITS = {
+    "flesch": "Flesch points",
+    "syllables_per_word": "syllables a word",
+    "chars_per_word": "letters a word",
+    "polysyllable_share": "of the words with 3+ syllables",
+    "commas_per_100_words": "in 100 words",
+    "slop": "in 100 words",
+    "guiraud": "distinct words per √words",
+}
+_PADDING = 5  # tokens added to each length, so that 1 against 3 is not a threefold change
+# The least change that counts: a quarter in length, a third of the tasks, or this many of the controls' deviations.
+_LEAST_LENGTH, _LEAST_SHARE, _LEAST_DEVIATIONS = np.log2(1.25), 1 / 3, 0.3
 
 
-def net_longer(lengths: np.ndarray, placebos: list[int]) -> np.ndarray:
-    """[tasks, styles]: the share of the placebos' replies that are shorter, minus the share that are longer.
+@dataclass
+class Texts:
+    """Arrays are [tasks, styles], NaN where a style has no replies."""
 
-    A reply that was cut off has infinite length, so it is longer than any that ended and ties with its like.
-    """
-    mine, theirs = lengths[:, :, None], lengths[:, None, placebos]
-    return np.where(np.isnan(lengths), np.nan, (mine > theirs).mean(2) - (mine < theirs).mean(2))
+    keys: Sequence[str]
+    values: np.ndarray  # [tasks, styles, keys], of the text up to the cap
+    lengths: np.ndarray  # in tokens, as far as each reply was followed
+    ended: np.ndarray
+    measured: dict[tuple[int, int], dict[str, float | None]]  # by (task, style), as the measures gave them
 
+    @classmethod
+    def of(cls, replies: Replies, tasks: Sequence[int], n_styles: int, measures: Measures) -> "Texts":
+        row_of, shape = {task: row for row, task in enumerate(tasks)}, (len(tasks), n_styles)
+        texts = cls(
+            measures.keys,
+            np.full((*shape, len(measures.keys)), np.nan),
+            np.full(shape, np.nan),
+            np.ones(shape, bool),
+            {},
+        )
+        for (task, style), reply in replies.items():
+            measured = texts.measured[task, style] = measures.of(reply.text) | {"truncated": reply.truncated}
+            place = row_of[task], style
+            texts.values[place] = [measured.get(key) for key in measures.keys]
+            texts.lengths[place], texts.ended[place] = reply.full_tokens, reply.ended
+        return texts
 
-class TextEffects:
-    """The tables `replies`, `lengths` and `text_effects`, and phrases drawn from them."""
+    def changes(self, styles: Sequence[int], others: Sequence[int]) -> dict[str, Change]:
+        """A finding must also lie beyond each of the others, since with enough tasks any two wordings differ."""
+        own, theirs, paired = self._usable(styles), self._usable(others), self.paired(styles, others)
+        is_share, is_length = np.isin(self.keys, _SHARES), np.isin(self.keys, ("length", "longer"))
+        censored = np.isin(self.keys, _COUNTS) & np.any(self.column("truncated")[:, [*styles, *others]])
+        paired[:, censored] = np.nan
+        difference = Interval(*np.where(is_share, stats.share_difference_interval(paired), stats.mean_interval(paired)))
+        p = np.where(is_length, stats.paired_p(paired), stats.matched_p(own, theirs))
+        adjusted = stats.holm(np.where(censored, np.nan, p))
 
-    def __init__(self, captures: Captures) -> None:
-        design = self.design = captures.design
-        self.cap, self.replies = captures.cap, captures.replies()
-        self.tables: dict[str, Table] = {"replies": [], "lengths": [], "text_effects": []}
-        self._placebos = [style for style in design.placebos if style not in design.silent]
-        self._rows: dict[tuple[int, str], dict[str, Any]] = {}
-        values = np.full((*captures.keys.shape, len(KEYS)), np.nan)
-        lengths = np.full(captures.keys.shape, np.nan)
-        for (task, style), reply in self.replies.items():
-            measured = measure(reply["text"]) | {"truncated": reply["truncated"]}
-            values[task, style] = [measured.get(key) for key in KEYS]
-            lengths[task, style] = np.inf if reply["truncated"] else reply["n_tokens"]
-            names = {"style": design.styles[style].id, "cluster": design.styles[style].cluster}
-            names |= {"task": design.tasks[task].id, "category": design.tasks[task].category}
-            self.tables["replies"].append(names | {"n_tokens": reply["n_tokens"]} | measured)
-        self._lengths = lengths[captures.reply_tasks]
-        if self.replies:
-            values[:, :, KEYS.index("longer")] = net_longer(lengths, self._placebos)
-            self._tabulate(values[captures.reply_tasks])
+        each_other = np.nan_to_num([stats.mean(self.paired([other], others)) for other in others])
+        beyond = (difference.estimate < each_other.min(0)) | (difference.estimate > each_other.max(0))
+        deviations = np.sqrt(stats.variance(theirs.reshape(-1, len(self.keys))))
+        least = np.select([is_share, is_length], [_LEAST_SHARE, _LEAST_LENGTH], _LEAST_DEVIATIONS * deviations)
+        both = np.isfinite(paired)
+        found = (
+            (adjusted < _ALPHA)
+            & beyond
+            & (np.abs(difference.estimate) >= least)
+            & (len(paired) >= MIN_TASKS_FOR_VERDICT)
+        )
+        # The measures of length tell one story, so a finding in any of them is one in length.
+        found[is_length] = found[is_length | is_share].any()
+        means = [stats.mean(np.where(both, stats.mean(side, 1), np.nan)) for side in (own, theirs)]
+        return {
+            key: Change(
+                key,
+                int(both[:, at].sum()),
+                means[0][at],
+                means[1][at],
+                difference.at(at),
+                adjusted[at],
+                bool(found[at]),
+                bool(censored[at]),
+            )
+            for at, key in enumerate(self.keys)
+        }
 
-    def row(self, group: int, key: str) -> dict[str, Any] | None:
-        return self._rows.get((group, key))
+    def paired(self, styles: Sequence[int], others: Sequence[int]) -> np.ndarray:
+        """[tasks, keys]. Where a reply was not followed to its end, the other of its pair is cut at the same length."""
+        paired = stats.mean(self._usable(styles), 1) - stats.mean(self._usable(others), 1)
+        bounds = np.where(self.ended, np.inf, self.lengths)
+        bound = np.minimum(bounds[:, styles, None], bounds[:, None, others])
+        own, theirs = np.minimum(self.lengths[:, styles, None], bound), np.minimum(self.lengths[:, None, others], bound)
+        ratios = np.log2((own + _PADDING) / (theirs + _PADDING))
+        paired[:, self.keys.index("length")] = ratios.mean((1, 2))
+        paired[:, self.keys.index("longer")] = np.sign(ratios).mean((1, 2))
+        return paired
 
-    def changes(self, group: int) -> str:
-        """A group's findings as one phrase."""
-        if self.row(group, "longer") is None:
-            return "no replies were generated"
-        if len(self._lengths) < MIN_TASKS_FOR_VERDICT:
-            return f"too few replies to tell (it takes {MIN_TASKS_FOR_VERDICT} tasks)"
-        if self.design.styles[self.design.groups[group].members[0]].cluster == PLACEBO:
-            return "not tested (a placebo)"
-        found = [key for key in ("longer", *KEYS) if self._rows[group, key]["finding"]]
-        return "; ".join(self.describe(group, key) for key in dict.fromkeys(found)) or "no clear change"
+    def column(self, key: str) -> np.ndarray:
+        return self.values[:, :, self.keys.index(key)]
 
-    def describe(self, group: int, key: str) -> str:
-        row, metric = self._rows[group, key], MEASURES[KEYS.index(key)]
-        change = Interval.from_columns(row, "difference")
-        if key == "longer":
-            own, placebo = self._median(self.design.groups[group].members), self._median(self._placebos)
-            medians = "" if own == placebo else f", median {own} tokens against {placebo}"
-            if change.estimate < 0:
-                return f"shorter on a net {Interval(-change[0], -change[2], -change[1]).text('.0%')} of tasks{medians}"
-            return f"longer on a net {change.text('.0%')} of tasks{medians}"
-        if key == "truncated":
-            return f"{row['mean']:.0%} of replies cut off against {row['placebo_mean']:.0%}"
-        return f"{metric.label} {change.text(f'+.{metric.decimals}f')}"
+    def median_length(self, styles: Sequence[int]) -> str:
+        lengths, ended = self.lengths[:, styles], self.ended[:, styles]
+        median = np.median(np.where(ended, lengths, np.inf))
+        return f"{median:.0f}" if np.isfinite(median) else f"over {np.median(lengths):.0f}"
 
-    def _median(self, styles: list[int]) -> str:
-        median = np.median(self._lengths[:, styles])
-        return f"{median:.0f}" if np.isfinite(median) else f"over {self.cap}"
+    def describe(self, changes: dict[str, Change], styles: Sequence[int], others: Sequence[int]) -> list[str]:
+        """The findings in words, length first, and each kind of change once."""
+        found = [change for change in changes.values() if change.finding]
+        phrases: dict[str, str] = {}
+        if any(change.measure in ("length", *_SHARES) for change in found):
+            factor = Interval(*np.exp2(changes["length"].difference))
+            words = change_in_words("length", factor.estimate - 1)
+            medians = f"median {self.median_length(styles)} tokens against {self.median_length(others)}"
+            phrases[words] = f"{words}, {factor.text('.2g')} times the length, {medians}"
+            found = [change for change in found if change.measure not in ("length", *_OF_LENGTH)]
+        for change in found:
+            words = change_in_words(change.measure, change.difference.estimate)
+            unit = _UNITS.get(change.measure, "a reply")
+            phrases.setdefault(words, f"{words}, {change.mean:.3g} {unit} against {change.placebo_mean:.3g}")
+        return list(phrases.values())
 
-    def _tabulate(self, values: np.ndarray) -> None:
-        heard = [[style for style in group.members if style not in self.design.silent] for group in self.design.groups]
-        groups = {index: members for index, members in enumerate(heard) if members}
-        columns = differences_from_placebo(values, list(groups.values()), self._placebos)
-        steps = np.unique(np.linspace(0, self.cap, _LENGTH_STEPS).round().astype(int))
-        for place, (index, members) in enumerate(groups.items()):
-            names = {"level": self.design.groups[index].level, "name": self.design.groups[index].name}
-            for column, key in enumerate(KEYS):
-                row = {name: array[place, column] for name, array in columns.items()}
-                self._rows[index, key] = names | {"measure": key} | row
-            # A cluster's replies to one task are not independent, so the tasks are the sample.
-            finished = (self._lengths[:, members, None] <= steps).mean(1).sum(0)
-            shares = stats.proportion_interval(finished, len(values))
-            self.tables["lengths"] += [
-                names | {"tokens": tokens} | shares.at(step).columns("finished") for step, tokens in enumerate(steps)
-            ]
-        self.tables["text_effects"] = list(self._rows.values())
+    def _usable(self, styles: Sequence[int]) -> np.ndarray:
+        values, few_words = self.values[:, styles], self.column("words")[:, styles] < _FEWEST_WORDS
+        return np.where(few_words[:, :, None] & np.isin(self.keys, _RATES), np.nan, values)

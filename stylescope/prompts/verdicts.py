@@ -1,14 +1,15 @@
-"""From intervals to words. docs/statistics.md gives the calibration of each threshold."""
+"""From intervals to words. docs/statistics.md tells how each threshold was chosen, and how often it is right."""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
 
 from stylescope.records import Interval
 
 MIN_TASKS_FOR_VERDICT = 15  # the fewest at which the intervals' coverage is checked
+DERAILED = ("stops_answering", "loops", "talks_about_it")
+_IN_WORDS = {"undecided": "cannot tell", "talks_about_it": "talks about the wording"}
 
 
 class Verdict(NamedTuple):
@@ -37,31 +38,46 @@ class Scale(NamedTuple):
         return Verdict(self.names[band]) if needed <= n_tasks else Verdict("undecided", needed - n_tasks)
 
 
-LIKENESS = Scale(("opposed", "unrelated", "overlapping", "same"), (-0.3, 0.3, 0.8), 0.05)  # a cosine
-ENOUGH = Scale(("short", "enough"), (0.75,), 0.05)  # one wording's share of a joint effect
+EFFECT = Scale(("no_effect", "effect"), (2.6,), 0.6)  # a strength
+LIKENESS = Scale(("opposed", "unrelated", "overlapping"), (-0.2, 0.25), 0.2)  # a cosine
+APART = Scale(("same", "overlapping"), (2.6,), 0.6)  # the distance between two effects, in the units of a strength
+UNCHANGED = Scale(("changed", "unchanged", "changed"), (-0.75, 0.75), 0)  # log2 of a ratio of lengths
+ENOUGH = Scale(("short", "enough"), (0.75,), 0.1)  # one wording's share of a joint effect
+KEPT = Scale(("lost", "kept"), (0.35,), 0.15)  # how much of one wording's effect is in the joint effect
 HOLDS = Scale(("fades", "holds"), (0.5,), 0.05)  # an effect in one category, as a share of its usual size
 
 
-def effect_scale(n_placebos: int) -> Scale:
-    """For a strength. The cut is higher with few placebos, which give only a rough idea of their own spread.
-
-    It is the 95th percentile of a fresh placebo's strength if placebos vary along five directions (an F ratio).
-    """
-    cut = math.sqrt(special.fdtri(5, 5 * max(1, n_placebos - 1), 0.95))
-    return Scale(("no_effect", "effect"), (round(cut, 1),), 0.15)
+def in_words(name: str) -> str:
+    return _IN_WORDS.get(name, name.replace("_", " "))
 
 
-def thresholds(n_placebos: int) -> dict[str, float]:
-    cuts = (*LIKENESS.cuts, *effect_scale(n_placebos).cuts, *ENOUGH.cuts, *HOLDS.cuts)
-    return dict(zip(("opposed", "overlapping", "same", "effect", "enough", "holds"), cuts, strict=True))
+def what_would_settle(verdict: Verdict, n_tasks: int) -> str:
+    if verdict.more_tasks is None:
+        return "the effects are too faint to measure on these tasks."
+    in_all = n_tasks + verdict.more_tasks
+    return f"about {verdict.more_tasks:,} more tasks would settle it ({in_all:,} in all; see --limit and --tasks)."
 
 
-def judge_pair(cosine: Interval, effects: list[Verdict], n_tasks: int) -> Verdict:
-    """From two wordings' cosine and their own verdicts. A direction means nothing until both have an effect."""
-    if any(effect.name == "no_effect" for effect in effects):
+def thresholds() -> dict[str, float]:
+    cuts = (*LIKENESS.cuts, *APART.cuts, *EFFECT.cuts, *ENOUGH.cuts, *HOLDS.cuts)
+    return dict(zip(("opposed", "overlapping", "apart", "effect", "enough", "holds"), cuts, strict=True))
+
+
+def judge_effect(strength: Interval, length: Interval | None, text_changes: bool, n_tasks: int) -> Verdict:
+    """A change in the text is an effect. Its absence shows none only if the replies' length is pinned down too."""
+    verdict = EFFECT.judge(strength, n_tasks)
+    if text_changes:
+        return Verdict("effect")
+    if verdict.name == "no_effect" and length and (pinned := UNCHANGED.judge(length, n_tasks)).name != "unchanged":
+        return Verdict("undecided", pinned.more_tasks)
+    return verdict
+
+
+def judge_pair(effects: list[Verdict], likeness: Verdict, apart: Verdict | None) -> Verdict:
+    """A direction means nothing until both wordings have an effect. `apart` is needed where they overlap."""
+    if any(effect.name in ("no_effect", *DERAILED) for effect in effects):
         return Verdict("no_effect")
-    likeness = LIKENESS.judge(cosine, n_tasks)
-    return unsettled([*effects, likeness]) or likeness
+    return unsettled([*effects, likeness]) or apart or likeness
 
 
 def unsettled(verdicts: list[Verdict]) -> Verdict | None:

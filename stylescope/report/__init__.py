@@ -1,5 +1,6 @@
 """Figures and pages. This package draws saved results and computes none."""
 
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 
@@ -7,12 +8,31 @@ from stylescope.errors import StylescopeError
 from stylescope.results import load_result
 from stylescope.store import RunFolder
 
-_PAGES = {"sweep": "sweep", "compare": "compare", "axes": "axes", "corpus fit": "corpus", "corpus eval": "pass_at_k"}
+_PAGES = {
+    "sweep": "sweep",
+    "compare": "compare",
+    "side by side": "side_by_side",
+    "axes": "axes",
+    "corpus fit": "corpus",
+    "corpus eval": "pass_at_k",
+}
 
 
-def write_report(folder: str | Path) -> Path:
-    """Draw a finished run's figures and `report.html`, with no model; returns the page's path."""
-    kind = RunFolder.open(folder).kind
-    if kind not in _PAGES:
-        raise StylescopeError(f"a run of {kind} has no report; name a run of {', '.join(_PAGES)}")
-    return import_module(f"stylescope.report.{_PAGES[kind]}").write(load_result(folder))
+def write_report(folder: str | Path, *others: str | Path, out: str | Path | None = None) -> Path:
+    """Draw a finished run's figures and `report.html`, with no model; returns the page's path.
+
+    They go in the run's folder, or in a new folder `out`. Several sweeps or comparisons are set side by side, in `out`
+    or else in `side-by-side`.
+    """
+    if others:
+        from stylescope.prompts.side_by_side import side_by_side
+
+        side_by_side([folder, *others], out := out or "side-by-side")
+        return write_report(out)
+    run = RunFolder.open(folder)
+    if run.kind not in _PAGES:
+        raise StylescopeError(f"a run of {run.kind} has no report; name a run of {', '.join(_PAGES)}")
+    target = Path(out or run.path).expanduser()
+    if target.resolve() != run.path.resolve() and (target.is_file() or any(target.glob("[!.]*"))):
+        raise StylescopeError(f"{target} is not empty; name a new folder for the report")
+    return import_module(f"stylescope.report.{_PAGES[run.kind]}").write(replace(load_result(folder), folder=target))

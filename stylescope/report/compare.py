@@ -1,7 +1,9 @@
 """The page of a comparison: one wording, or two apart and together."""
 
+from dataclasses import replace
 from pathlib import Path
 
+from stylescope.prompts.verdicts import in_words
 from stylescope.report import drawing, page, sweep_effects, sweep_text, theme
 from stylescope.report.sweep_view import View
 from stylescope.results import Result
@@ -13,10 +15,13 @@ def write(result: Result) -> Path:
         row | {"id": row["style"], "cluster": "placebo" if row["cluster"] == "placebo" else row["style"]}
         for row in result.tables["strengths"]
     ]
-    view = View(result, [row | {"text": "Both together"} if row["id"] == "both" else row for row in strengths])
-    wordings = [row | {"cluster": row["style"]} for row in view.tables["wordings"]]
-    sweep_effects.strength(view, strengths)
-    sweep_text.text_changes(view, "style", {row["style"]: view.names[row["style"]] for row in wordings})
+    wordings = [row | {"cluster": row["style"]} for row in result.tables["wordings"]]
+    view = View(
+        replace(result, tables=result.tables | {"wordings": wordings}),
+        [row | {"text": "Both together"} if row["id"] == "both" else row for row in strengths],
+    )
+    sweep_effects.strength(view)
+    sweep_text.changes(view)
     _cosine_by_block(view)
     return page.write_page(
         view.folder,
@@ -27,6 +32,7 @@ def write(result: Result) -> Path:
         wordings=wordings,
         interval=drawing.interval,
         token=sweep_effects.token,
+        in_words=in_words,
     )
 
 
@@ -35,15 +41,11 @@ def _cosine_by_block(view: View) -> None:
     if all(row["cosine"] is None for row in rows):
         return
     first, second = view.short["first"], view.short["second"]
-    note = "Cosine of the two effects, each measured from the placebos, with its 95% interval."
-    with view.figure("cosine_by_block", f"How closely “{first}” and “{second}” align", (8.5, 3.8), note) as fig:
+    note = "Cosine of the two effects on the last token, each measured from the placebos, with its 95% interval."
+    with view.figure(
+        "cosine_by_block", f"How closely “{first}” and “{second}” align inside the model", (8.5, 3.8), note
+    ) as fig:
         ax = fig.subplots()
         drawing.cosine_axes(ax)
         drawing.band(ax, rows, "block", "cosine", color=theme.INK)
-        ax.set(xlabel="Block", ylabel="Cosine")
-        cuts = view.summary["thresholds"]
-        edges = [-1, cuts["opposed"], cuts["overlapping"], cuts["same"], 1]
-        ax.hlines(edges[1:-1], 0, 1, transform=ax.get_yaxis_transform(), color=theme.MUTED, lw=0.7, linestyle=":")
-        ax.grid(False)
-        for verdict, low, high in zip(("opposed", "unrelated", "overlapping", "same"), edges, edges[1:], strict=False):
-            ax.text(1.01, (low + high) / 2, verdict, transform=ax.get_yaxis_transform(), va="center", c=theme.MUTED)
+        ax.set(xlabel="Block", ylabel="Last-token cosine")

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from stylescope.prompts.verdicts import in_words
 from stylescope.records import plain
 from stylescope.report import page, sweep_effects, sweep_geometry, sweep_text, theme
 from stylescope.report.drawing import grouped, interval, select
@@ -17,7 +18,7 @@ _MOST_HEAT_CELLS = 400_000  # about a megabyte of the page
 
 def write(result: Result) -> Path:
     view = View(result, result.summary["styles"])
-    sweep_effects.strength(view, view.tables["wordings"])
+    sweep_effects.strength(view)
     for draw in (
         sweep_geometry.pca_by_block,
         sweep_geometry.pca_3d,
@@ -27,7 +28,7 @@ def write(result: Result) -> Path:
         sweep_effects.consistency,
         sweep_effects.consistency_by_category,
         sweep_effects.lens,
-        sweep_text.cluster_text_changes,
+        sweep_text.changes,
         sweep_text.stylometrics,
         sweep_text.stylometrics_by_category,
     ):
@@ -47,6 +48,7 @@ def write(result: Result) -> Path:
         heat=_heat(view),
         interval=interval,
         token=sweep_effects.token,
+        in_words=in_words,
     )
 
 
@@ -74,7 +76,7 @@ def _map(view: View) -> dict[str, Any] | None:
         [(row["x"], row["y"]) for row in rows],
         [view.wording[row["style"]] for row in rows],
         titles=[row["style"] for row in rows],
-        labels=["" if row["cluster"] == "placebo" else view.wording[row["style"]] for row in rows],
+        labels=["" if row["cluster"] == "placebo" else view.labels[row["style"]] for row in rows],
         groups=[row["cluster"] for row in rows],
         looks=view.looks,
     )
@@ -82,7 +84,7 @@ def _map(view: View) -> dict[str, Any] | None:
 
 def _heat(view: View) -> dict[str, Any]:
     """The cosines in hundredths, as lower triangles: the logits', after as many blocks' as there is room for."""
-    order = sweep_geometry.by_cluster(view)
+    order = sweep_geometry.by_cluster(view, view.clusters)
     styles = [view.summary["styles"][index] for index in order]
     rows, across = np.tril_indices(len(order))
     residual = view.summary["residual"]["cosine"]

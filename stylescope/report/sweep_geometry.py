@@ -1,5 +1,6 @@
 """Where the wordings' effects point: PCA, cosines and the map."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -74,7 +75,7 @@ def cosine_by_block(view: View) -> None:
     parts_at = {(row["first"], row["second"]): row["parts_at"] for row in view.tables["opposites"]}
     across = _across(len(shown))
     title = "Where opposite style prompts part ways" if parts_at else "How closely clusters align, block by block"
-    note = "Cosine of two clusters' mean effects: 1 is the same direction, −1 the opposite one."
+    note = "Cosine of two clusters' mean effects on the last token: 1 is the same direction, −1 the opposite one."
     note += f" The first {len(shown)} of {len(pairs)} pairs are shown." if len(shown) < len(pairs) else ""
     with view.figure("cosine_by_block", title, (9.5, 0.8 + 2.2 * -(-len(shown) // across)), note) as fig:
         for place, (ax, rows) in enumerate(zip(drawing.panels(fig, len(shown), across), shown, strict=True)):
@@ -90,29 +91,30 @@ def cosine_by_block(view: View) -> None:
                 ax.plot([block, block], [-0.78, 0], color=colour, lw=0.8)
                 side = "left" if block < len(rows) / 3 else "right" if block > 2 * len(rows) / 3 else "center"
                 ax.text(block, -0.88, f"part at block {block}", size=8.5, ha=side, va="center")
-        fig.legend(
-            [Line2D([], [], color=theme.INK, lw=2.2), Line2D([], [], color=theme.MUTED, lw=1.1, linestyle="--")],
-            ["Effects from the mean of all conditions", "Effects from the placebos, with 95% interval"],
-            loc="outside lower center",
-            ncols=2,
-        )
+        lines = {"Centred on the mean of all conditions": Line2D([], [], color=theme.INK, lw=2.2)}
+        if any(row["vs_placebo"] is not None for rows in shown for row in rows):
+            lines["From the placebos, with 95% interval"] = Line2D([], [], color=theme.MUTED, lw=1.1, linestyle="--")
+        fig.legend(lines.values(), lines, loc="outside lower center", ncols=2)
 
 
-def by_cluster(view: View) -> list[int]:
-    """The positions of the styles, with each cluster's together."""
+def by_cluster(view: View, clusters: Mapping[str, Table]) -> list[int]:
+    """The positions of their styles, with each cluster's together."""
     position = {style: index for index, style in enumerate(view.wording)}
-    return [position[style["id"]] for styles in view.clusters.values() for style in styles]
+    return [position[style["id"]] for styles in clusters.values() for style in styles]
 
 
 def cosine_matrix(view: View) -> None:
-    order = by_cluster(view)
+    clusters = {name: members for name, members in view.clusters.items() if name not in CONTROLS}
+    if len(by_cluster(view, clusters)) < 2:  # then only the controls give it something to be compared with
+        clusters = view.clusters
+    order = by_cluster(view, clusters)
     styles = [view.summary["styles"][index] for index in order]
     cosines = np.array(view.summary["residual"]["cosine"][-1], float)[np.ix_(order, order)]
     n = len(order)
     side = float(np.clip(0.135 * n, 5, 0.11 * _MOST_NAMED))
     size = (side + 3.7, side + 0.4 + 0.06 * max(map(theme.columns, view.names.values())))
-    note = f"Cosine of mean effects at the last block. {_CENTRED}"
-    with view.figure("cosine_matrix", "Which wordings push the model the same way", size, note) as fig:
+    note = f"Centred cosine of mean effects on the last token, at the last block. {_CENTRED}"
+    with view.figure("cosine_matrix", "Which wordings push the last token the same way", size, note) as fig:
         ax = fig.subplots()
         image = ax.imshow(cosines, cmap=theme.DIVERGING.with_extremes(bad=theme.FAINT), vmin=-1, vmax=1, aspect="auto")
         image.set_interpolation("none")
@@ -123,16 +125,16 @@ def cosine_matrix(view: View) -> None:
         if n > _MOST_NAMED:
             ax.set_xlabel("Wordings, in the order of the data sheet")
             return
-        ends = np.cumsum([len(members) for members in view.clusters.values()])
+        ends = np.cumsum([len(members) for members in clusters.values()])
         middles = (np.r_[0, ends[:-1]] + ends - 1) / 2
         type_size = min(9.5, 60 * side / n)
         ax.set_yticks(range(n), [view.short[style["id"]] for style in styles], size=type_size)
-        ax.set_xticks(middles, list(view.names.values()), size=type_size, rotation=90)
+        ax.set_xticks(middles, [view.names[name] for name in clusters], size=type_size, rotation=90)
         ax.tick_params(length=0, pad=15)
         for lines in (ax.hlines, ax.vlines):
             lines(ends[:-1] - 0.5, -0.5, n - 0.5, color="white", lw=1.2 if n < 60 else 0.4)
         beside = -0.09 * n / side - 0.5
-        for (cluster, members), end, middle in zip(view.clusters.items(), ends, middles, strict=True):
+        for (cluster, members), end, middle in zip(clusters.items(), ends, middles, strict=True):
             x, y = [beside] * len(members) + [middle], [*range(end - len(members), end), n - 1 - beside]
             points = view.looks[cluster].points
             ax.plot(x, y, **points | {"ms": points["ms"] * type_size / 9.5}, clip_on=False, in_layout=False)
@@ -150,7 +152,7 @@ def wording_map(view: View) -> None:
     size = (8, 5.8) if len(rows) < 20 else (10, 8.2) if len(rows) < 60 else (12, 10)
     # The placebos crowd together and ask for nothing, so their words get no room.
     named = [row for row in rows if row["cluster"] != "placebo"][:_MOST_NAMED]
-    note = f"Multidimensional scaling of the cosines at the last block: near means alike. {_CENTRED}"
+    note = f"Multidimensional scaling of the centred cosines at the last block: near means alike. {_CENTRED}"
     with view.figure("wording_map", "A map of the wordings, by what they do inside the model", size, note) as fig:
         ax = fig.subplots()
         for cluster, members in grouped(rows, "cluster").items():

@@ -4,13 +4,14 @@ import re
 from pathlib import Path
 from typing import Any
 
+from stylescope.prompts.verdicts import in_words
 from stylescope.report.page import MISSING, number
 from stylescope.report.sweep_view import View
 from stylescope.store import atomic
 from stylescope.text.printable import printable
 
 FILE = "datasheet.md"
-_HEADERS = ("Wording", "Strength", "Consistency", "Works least on", "Nearest", "Most opposed", "Effect on the text")
+_HEADERS = ("Wording", "Strength", "Consistency", "Works least on", "Nearest", "Least alike", "Effect on the text")
 
 
 def escaped(text: str | None) -> str:
@@ -21,14 +22,15 @@ def escaped(text: str | None) -> str:
 
 
 def write_markdown(view: View) -> Path:
-    rows = [_cells(view, row) for row in view.tables["wordings"] if row["cluster"] != "placebo"]
+    rows = [_cells(view, row) for row in view.rows]
     lines = [
         f"**Style prompts on {escaped(view.model)}**, measured with stylescope on {view.summary['n_tasks']:,} tasks.",
         "",
         *(f"| {' | '.join(cells)} |" for cells in [_HEADERS, ["---"] * len(_HEADERS), *rows]),
         "",
-        "Everything is measured against placebo wordings; brackets hold 95% intervals. Strength 1 is a typical "
-        "placebo. Consistency 1 is the same push on every task. Other wordings are given with their cosine.",
+        "Everything is measured against sentences that ask for nothing, whose strength is about 1. Consistency 1 is "
+        "the same change on every task. Other wordings are given with their likeness, from -1 to 1. Brackets hold 95% "
+        f"intervals.{'' if view.whole_replies else ' The figures are about the first token of a reply only.'}",
     ]
     with atomic(view.folder / FILE) as partial:
         partial.write_text("\n".join(lines) + "\n", encoding="utf-8")
@@ -43,12 +45,12 @@ def _cells(view: View, row: dict[str, Any]) -> list[str]:
     def neighbour(key: str) -> str:
         if row[key] is None:
             return MISSING
-        text = view.wording[row[key]]
+        text = view.labels[row[key]]
         return f"“{escaped(text[:60] + '…' * (len(text) > 60))}” {interval(f'{key}_cosine')}"
 
     return [
         escaped(row["text"]),
-        interval("strength", 1) + ("" if row["effect"] == "effect" else f", {row['effect'].replace('_', ' ')}"),
+        interval("strength", 1) + ("" if row["effect"] == "effect" else f", {in_words(row['effect'])}"),
         interval("consistency"),
         escaped(row["weakest_category"]),
         neighbour("nearest"),

@@ -1,70 +1,51 @@
 """What the wordings do to the replies."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from stylescope.report import drawing, theme
+from stylescope.report import drawing, text_changes, theme
 from stylescope.report.drawing import column, grouped, select
 from stylescope.report.sweep_effects import MOST_ROWS
 from stylescope.report.sweep_view import CONTROLS, View, captions
 from stylescope.results import Table
 
 _LENGTHS = ("words", "sentences", "n_tokens")  # of a reply that was cut off, these are only lower bounds
-_CHANGES = {
-    "flesch": ("Reading ease", "Flesch points"),
-    "polysyllable_share": ("3+ syllables", "share of words"),
-    "commas_per_100_words": ("Commas", "per 100 words"),
-    "guiraud": ("Vocabulary", "Guiraud's index"),
-    "longer": ("Longer replies", "net share of tasks"),
-}
 _CURVES = "Each curve is the share of replies at or below a value. Length curves end at the share that finished."
 
 
-def text_changes(view: View, level: str, labels: Mapping[str, str]) -> None:
-    """`labels` gives the clusters or styles to show, which must have looks, and what to call them."""
-    rows = [row for row in select(view.tables["text_effects"], level=level) if row["name"] in labels]
+def changes(view: View) -> None:
+    shown, left_out = view.strongest_wordings(MOST_ROWS)
+    labels = {style: view.short[style] for style in shown}
+    rows = [row for row in select(view.tables["text_effects"], level="style") if row["name"] in labels]
     if not rows:
         return
-    note = (
-        "Difference from the placebos' replies to the same tasks, with 95% intervals. Filled markers hold after "
-        f"allowing for the many comparisons; hollow ones may be chance.{view.left_out(list(labels))}"
-    )
-    size = (10, 1.15 + 0.27 * len(labels))
-    with view.figure("text_changes", "What the style prompts do to the text", size, note, replies=True) as fig:
-        saved = {row["measure"] for row in rows}
-        changes = {measure: names for measure, names in _CHANGES.items() if measure in saved}
-        axes = fig.subplots(1, len(changes), gridspec_kw={"wspace": 0.09})
-        drawing.name_rows(axes, list(labels.values()))
-        for ax, (measure, (title, unit)) in zip(axes, changes.items(), strict=True):
-            for row in select(rows, measure=measure):
-                y = list(labels).index(row["name"])
-                drawing.estimate(ax, y, row, "difference", view.looks[row["name"]], hollow=not row["finding"])
-            ax.axvline(0, color=theme.MUTED, lw=0.7, zorder=1)
-            ax.xaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 3, 4, 5, 10], min_n_ticks=2))
-            if "share" in unit:
-                ax.xaxis.set_major_formatter(lambda share, _: f"{100 * share:zg}%".replace("-", "−"))
-            ax.set(title=title, xlabel=unit)
-            ax.tick_params(axis="x", labelsize=8)
-
-
-def cluster_text_changes(view: View) -> None:
-    text_changes(
-        view, "cluster", {name: view.names[name] for name in view.strongest(MOST_ROWS) if name not in CONTROLS}
-    )
+    panels = text_changes.panels_for(view.summary["measures"])
+    title, size = text_changes.title_for(rows, labels), (text_changes.width_for(panels), 1.15 + 0.27 * len(labels))
+    with view.figure("text_changes", title, size, text_changes.NOTE + left_out, replies=True) as fig:
+        text_changes.draw(fig, panels, labels, [(row, view.look_of[row["name"]], 0) for row in rows])
 
 
 def stylometrics(view: View) -> None:
-    shown = view.strongest(len(theme.COLOURS))
-    replies = {name: rows for name, rows in grouped(view.tables["replies"], "cluster").items() if name in shown}
-    if not replies:
+    shown, left_out = view.strongest_wordings(len(theme.COLOURS))
+    if not (every := view.tables["replies"]):
         return
-    title = "How the replies read, by cluster of style prompts"
-    with view.figure("stylometrics", title, (10, 8.4), _CURVES + view.left_out(shown), replies=True) as fig:
-        _distributions(fig, view, replies, {name: view.looks[name] for name in replies}, view.names)
+    replies = {name: select(every, cluster=name) for name in CONTROLS}
+    looks, names = (
+        {name: view.looks[name] for name in CONTROLS},
+        {"none": "the task alone", "placebo": f"{view.control}s"},
+    )
+    for style, own in theme.looks(shown).items():  # the colour tells the cluster, and the dash the wording
+        replies[style], looks[style] = select(every, style=style), replace(own, colour=view.look_of[style].colour)
+        names[style] = view.short[style]
+    with view.figure(
+        "stylometrics", "How the replies read under each wording", (10, 9), _CURVES + left_out, replies=True
+    ) as fig:
+        _distributions(fig, view, replies, looks, names)
 
 
 def stylometrics_by_category(view: View) -> None:

@@ -21,7 +21,13 @@ class View:
         self.clusters = grouped(styles, "cluster")
         self.looks = theme.looks(self.clusters)
         self.wording = {style["id"]: style["text"] or "(no style prompt)" for style in styles}
-        self.short = captions(self.wording, 42)
+        self.rows = [row for row in self.tables["wordings"] if row["cluster"] != "placebo"]
+        self.labels = self.wording | {row["style"]: row["label"] for row in self.rows if "label" in row}
+        self.short = captions(self.labels, 42)
+        self.look_of = {style["id"]: self.looks[style["cluster"]] for style in styles}
+        # A run from before verdicts read whole replies does not say what it judged.
+        self.whole_replies = self.summary.get("judged") == "replies"
+        self.control = "control" if "controls" in self.summary else "placebo"
         # A wording that came with no cluster is one of its own, and its words name it better than its id.
         self.names = captions({name: self._own_words(name) for name in self.clusters}, 32)
         self.model = page.model_name(self.summary["model"])
@@ -38,10 +44,16 @@ class View:
 
     def strongest(self, limit: int) -> list[str]:
         """The controls and the `limit` clusters with the strongest wordings, in their usual order."""
-        wordings = sorted(self.tables["wordings"], key=lambda row: -(row["strength"] or 0))
+        wordings = sorted(self.rows, key=lambda row: -(row["strength"] or 0))
         ranked = [cluster for cluster in grouped(wordings, "cluster") if cluster not in CONTROLS]
         kept = {*CONTROLS, *ranked[:limit]}
         return [cluster for cluster in self.clusters if cluster in kept]
+
+    def strongest_wordings(self, limit: int) -> tuple[list[str], str]:
+        """Their ids, in the usual order, and a sentence for the figure's note if any are left out."""
+        kept = {row["style"] for row in sorted(self.rows, key=lambda row: -(row["strength"] or 0))[:limit]}
+        note = f" The {limit} strongest of {len(self.rows)} wordings are shown." * (len(self.rows) > limit)
+        return [row["style"] for row in self.rows if row["style"] in kept], note
 
     def left_out(self, shown: list[str]) -> str:
         """A sentence for the note of a figure that has no room for every cluster."""

@@ -14,6 +14,7 @@ import numpy as np
 from stylescope.engine.requests import Request, random_stream
 from stylescope.progress import progress_bar
 from stylescope.sliders.sampling import TEMPERATURE, TOP_P
+from stylescope.text.repetition import repetition
 
 if TYPE_CHECKING:
     from stylescope.engine.model import Model
@@ -22,7 +23,6 @@ TRIALS, _MUST_PASS = 4, 3  # replies at each push
 BASELINE_REPLIES = 8
 _EXTRA_SURPRISE = 2.0  # nats a token
 _EXTRA_REPETITION = 0.4
-_WINDOW = 48  # tokens
 # Pushes as shares of the residual's norm: where the search starts, and where it gives up.
 _FIRST, _WEAKEST, _STRONGEST = 0.45, 0.01, 4.0
 _STEP, _PRECISION = 1.5, 1.12
@@ -49,14 +49,6 @@ class Baseline:
 
     def loops(self, token_ids: Sequence[int]) -> bool:
         return repetition(token_ids) > min(self.repetition + _EXTRA_REPETITION, (1 + self.repetition) / 2)
-
-
-def repetition(token_ids: Sequence[int]) -> float:
-    """In a reply's most repetitive stretch, the share of tokens that end a run of three which has come before."""
-    first_at: dict[tuple[int, ...], int] = {}
-    repeats = [first_at.setdefault(tuple(token_ids[at : at + 3]), at) < at for at in range(len(token_ids) - 2)]
-    window = min(_WINDOW, len(repeats))
-    return float(np.convolve(repeats, np.ones(window), "valid").max() / window) if repeats else 0.0
 
 
 def fluent_limits(

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 HIDDEN = 64
+LETTERS = list("bcdfghjklmnpqrstvw")
 
 
 def noise(text, size):
@@ -18,30 +19,46 @@ class PlantedModel:
 
     "x3" pushes 3 along the axis x, and "y-2" pushes -2 along y. At block 0 every push is along +x. A wording with
     "fragile" has no effect on a task with "sum". "short" and "long" set the length of the reply, and "hard" its words.
+    "mute", "loop" and "echo" derail it. A prompt is one token, and a reply's tokens are its words.
     """
 
-    n_blocks, hidden_size, vocab_size = 4, HIDDEN, HIDDEN
-    identity = {"model": "planted"}
-    chat = SimpleNamespace(prompts=list)
+    n_blocks, hidden_size, vocab_size, context_length = 4, HIDDEN, HIDDEN, 10_000
+    name, identity = "planted", {"model": "planted"}
+    chat = SimpleNamespace(
+        prompts=lambda texts: [[text] for text in texts],
+        replies=lambda texts: [text.split() for text in texts],
+        decode=" ".join,
+        shown=str,
+        end_of_turn="",
+    )
 
-    def generate(self, requests, max_new_tokens, capture):
-        return [self._reply(request.prompt, max_new_tokens) for request in requests]
+    def generate(self, requests, max_new_tokens, capture=False):
+        return [self._reply(request.prompt[0], len(request.prompt) - 1, max_new_tokens) for request in requests]
 
-    def _reply(self, prompt, cap):
-        wording, task = prompt.split("\n\n", 1) if "\n\n" in prompt else ("", prompt)
+    def expect(self, prompts, replies, first_weight):
+        return np.array([(30 + self._states(prompt)[-1]) ** 2 for [prompt] in prompts])
+
+    def _states(self, prompt):
+        wording, _, task = prompt.rpartition("\n\n")
         push = np.zeros(HIDDEN)
         if not ("fragile" in wording and "sum" in task):
             for axis, size in set(re.findall(r"\b([xyz])(-?\d+)", wording)):
                 push["xyz".index(axis)] += int(size)
-        rest = noise(task, 20) + noise(wording, 0.5) + noise(prompt, 1)
         early = np.eye(HIDDEN)[0] * np.linalg.norm(push)
-        length = zlib.crc32(prompt.encode()) % 7 + (3 if "short" in wording else 99 if "long" in wording else 15)
-        word = "Incomprehensibility" if "hard" in wording else "Cat"
+        return noise(task, 20) + noise(wording, 0.5) + noise(prompt, 1) + np.stack([early, push, push, push])
+
+    def _reply(self, prompt, begun, cap):
+        wording = prompt.rpartition("\n\n")[0]
+        asks, rng = set(wording.replace(".", "").split()), np.random.default_rng(zlib.crc32(prompt.encode()))
+        length = rng.integers(7) + (5 if "short" in asks else 99 if "long" in asks else 15)
+        words = ["".join(letters) + "ationality" * ("hard" in asks) for letters in rng.choice(LETTERS, (length, 3))]
+        derailed = {"mute": ["DONE"], "loop": ["and", "so", "on", "again"] * 40, "echo": wording.split() + words[3:]}
+        words = next((own for key, own in derailed.items() if key in asks), words)[begun:]
         return SimpleNamespace(
-            residuals=rest + np.stack([early, push, push, push]),
-            text=" ".join([word] * min(length, cap)),
-            token_ids=[0] * min(length, cap),
-            truncated=length > cap,
+            residuals=self._states(prompt),
+            text=" ".join(words[:cap]),
+            token_ids=words[:cap],
+            truncated=len(words) > cap,
         )
 
     def unembed(self, residuals):

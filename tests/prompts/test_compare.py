@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -11,7 +12,7 @@ import stylescope as ss
         ("x4", "x4 again", "same", 1, "either"),
         ("x4", "x4 y6", "overlapping", 0.55, "second"),
         ("x4", "y4", "unrelated", 0, "both"),
-        ("x4", "x-4", "opposed", -1, "neither"),
+        ("x4", "x-4", "opposed", -1, "conflict"),
         ("x4", "Hello there.", "no_effect", None, "first"),
     ],
 )
@@ -21,9 +22,52 @@ def test_planted_effects_get_their_verdicts(planted, planted_tasks, first, secon
     assert cosine is None or summary["cosine"]["estimate"] == pytest.approx(cosine, abs=0.06)
 
 
-def test_a_weak_wording_does_not_need_a_placebos_help(planted, planted_tasks):
-    both = ss.compare(planted, "x1 faintly", "Hello there.", planted_tasks, max_new_tokens=0).summary["both"]
-    assert both["first_alone"]["estimate"] < 0.75 and both["answer"] == "first"
+def test_a_change_in_the_text_is_an_effect_however_weak_the_push(planted, planted_tasks):
+    summary = ss.compare(planted, "short", "Hello there.", planted_tasks).summary
+    short, idle, _ = summary["wordings"]
+    assert short["strength"] < 2 and (short["effect"], idle["effect"]) == ("effect", "no_effect")
+    assert summary["findings"][0] == "Only “short” has an effect; “Hello there.” has none."
+    assert summary["both"]["answer"] == "first"
+
+
+def test_length_is_settled_when_every_reply_runs_past_the_cap(planted, planted_tasks):
+    [row] = ss.compare(planted, "long", None, planted_tasks, max_new_tokens=8).summary["wordings"]
+    assert row["effect"] == "effect" and row["length_ratio"] == pytest.approx(107 / 23, rel=0.05)
+
+
+@pytest.mark.parametrize(
+    ("wording", "effect", "said"),
+    [
+        ("mute x9", "stops_answering", "40 of 40 replies are only “DONE”"),
+        ("loop x9", "loops", "repeats itself"),
+        ("echo purple ladders", "talks_about_it", "talks about the wording in 40 of 40"),
+    ],
+)
+def test_a_derailed_model_is_reported_as_that(planted, planted_tasks, wording, effect, said):
+    summary = ss.compare(planted, wording, "y4", planted_tasks).summary
+    assert summary["wordings"][0]["effect"] == effect and said in summary["findings"][0]
+    assert (summary["verdict"], summary["both"]["answer"]) == ("no_effect", "second")
+
+
+def test_long_prompts_that_differ_in_a_line_are_told_apart_and_named_by_it(planted, planted_tasks):
+    guide = "Rule x9 comes first, and it is the strongest rule of this guide by far.\nKeep it {}."
+    summary = ss.compare(planted, guide.format("short"), guide.format("long"), planted_tasks).summary
+    assert summary["cosine"]["estimate"] > 0.95 and summary["verdict"] == "overlapping"
+    assert summary["differences"].startswith("Beside “…Keep it long.”, “…Keep it short.” gives shorter replies")
+    assert all(len(control["text"]) > 90 for control in summary["controls"][-10:])
+
+
+def test_the_example_shows_both_wordings_on_one_task(planted, planted_tasks):
+    alone, short, long = ss.compare(planted, "short x4", "long x-4", planted_tasks).summary["example"]["replies"]
+    assert (alone["label"], short["label"], long["label"]) == (None, "short x4", "long x-4")
+    assert short["full_tokens"] < alone["full_tokens"] < long["full_tokens"]
+
+
+def test_a_sweep_gives_the_verdict_that_a_comparison_does(planted, planted_tasks):
+    compared = ss.compare(planted, "short x4", "x4 y3", planted_tasks).summary
+    pair = ss.sweep(planted, ["short x4", "x4 y3", "long z9"], planted_tasks).tables["pairs"][0]
+    assert pair["verdict"] == compared["verdict"] == "overlapping"
+    assert pair["cosine"] == pytest.approx(compared["cosine"]["estimate"], abs=1e-4)
 
 
 def test_the_order_of_the_wordings_does_not_matter(planted, planted_tasks):
@@ -36,14 +80,15 @@ def test_the_order_of_the_wordings_does_not_matter(planted, planted_tasks):
 def test_one_wording_is_described(planted):
     result = ss.compare(planted, "short x4")
     assert result.folder is None and result.summary["verdict"] is result.summary["cosine"]["estimate"] is None
-    assert (result.summary["n_tasks"], result.summary["n_reply_tasks"]) == (60, 16)
-    assert "It has an effect" in result.summary["findings"][0]
-    assert "shorter on a net 100%" in result.summary["findings"][1]
+    assert (result.summary["n_tasks"], result.summary["n_reply_tasks"]) == (24, 24)
+    assert result.summary["findings"][0] == "“short x4” has an effect."
+    assert "shorter replies" in result.summary["findings"][1]
 
 
-def test_a_built_in_placebo_is_judged_against_the_others(planted, planted_tasks):
+def test_with_no_replies_a_verdict_says_that_it_is_about_the_first_token(planted, planted_tasks):
     summary = ss.compare(planted, "See below.", tasks=planted_tasks, max_new_tokens=0).summary
-    assert (summary["verdict"], summary["n_placebos"]) == ("no_effect", 15)
+    assert (summary["verdict"], summary["judged"]) == ("no_effect", "first token")
+    assert summary["findings"][0].startswith("At the first token only.")
 
 
 @pytest.mark.filterwarnings("error")
@@ -73,3 +118,20 @@ def test_a_second_comparison_in_a_folder_keeps_the_first(planted, planted_tasks,
     first = ss.compare(planted, "x4", "y4", planted_tasks, tmp_path, max_new_tokens=0)
     second = ss.compare(planted, "z4", None, planted_tasks, tmp_path, max_new_tokens=0)
     assert second.earlier == tmp_path / "earlier" / "1" and ss.load_result(second.earlier).summary == first.summary
+
+
+@pytest.mark.parametrize(
+    ("place", "order"),
+    [("before", "Be kind.*Task"), ("after", "Task.*Be kind"), ("system", "system.*Be kind.*user.*Task")],
+)
+def test_the_wording_goes_where_it_is_placed(tiny_model, place, order):
+    summary = ss.compare(tiny_model, "Be kind.", None, ["Task"], max_new_tokens=0, place=place).summary
+    assert summary["place"] == place and re.search(order, summary["prompt_as_seen"], re.DOTALL)
+
+
+@pytest.mark.parametrize(
+    ("metric", "message"), [("a=(", "regular expression"), ("words=a", "new name"), ("a", "NAME=")]
+)
+def test_a_bad_metric_is_refused_before_a_model_is_loaded(cli, metric, message):
+    run = cli("compare", "Hi.", "--metric", metric, "--model", "no/such-model")
+    assert run.exit_code and message in run.output

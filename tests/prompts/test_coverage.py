@@ -4,12 +4,14 @@ import numpy as np
 import pytest
 
 from stylescope.prompts.gram import Gram
-from stylescope.prompts.placebo import Effects, category_shares
-from stylescope.prompts.text_effects import KEYS, differences_from_placebo, net_longer
-from stylescope.prompts.verdicts import effect_scale
+from stylescope.prompts.metrics import Measures
+from stylescope.prompts.placebo import Effects, category_share, without_oddest
+from stylescope.prompts.text_effects import Texts
+from stylescope.prompts.verdicts import EFFECT
 
 DRAWS = 1000
 SIZE = 48
+KEYS = Measures().keys
 PLACEBOS = [3, 4, 5, 6]
 BOUNDS = {15: (0.90, 1), 40: (0.92, 0.98), 500: (0.92, 0.98)}
 
@@ -54,7 +56,8 @@ def truths(population):
 
 def intervals(states, in_category):
     gram = Gram.of(states - states.mean(1, keepdims=True))
-    effects, rho = Effects(gram, np.eye(7)[:3], PLACEBOS), gram.rho()
+    effects, rho = Effects(gram, np.eye(7)[:3], [PLACEBOS] * 7), gram.rho()
+    first = states[:, 0] - states[:, PLACEBOS].mean(1)
     return [
         rho.at(0),
         rho.at(1),
@@ -62,7 +65,7 @@ def intervals(states, in_category):
         effects.cosine().at(0, 1),
         effects.strength().at(0),
         effects.share_given_by(1, 0),
-        category_shares(states[:, 0] - states[:, PLACEBOS].mean(1), [in_category])[0],
+        category_share((first**2).sum(1), first @ first.sum(0), first @ first[in_category].sum(0), in_category),
     ]
 
 
@@ -95,7 +98,9 @@ def test_shared_placebos_do_not_make_unrelated_wordings_look_alike():
     states = rng.normal(size=(5, 4000)) + rng.normal(size=(40, 5, 4000))
     first, second = states.mean(0)[:2] - states.mean(0)[2:].mean(0)
     assert unit(first) @ unit(second) == pytest.approx(0.25, abs=0.04)
-    assert Effects(Gram.of(states), np.eye(5)[:2], [2, 3, 4]).cosine().estimate[0, 1] == pytest.approx(0, abs=0.04)
+    assert Effects(Gram.of(states), np.eye(5)[:2], [[2, 3, 4]] * 5).cosine().estimate[0, 1] == pytest.approx(
+        0, abs=0.04
+    )
 
 
 @pytest.mark.parametrize("n_tasks", [15, 40])
@@ -103,35 +108,44 @@ def test_a_wording_drawn_like_the_placebos_is_rarely_given_an_effect(n_tasks):
     rng = np.random.default_rng(n_tasks)
     spectrum, found = np.arange(1, SIZE + 1) ** -0.25, 0
     for _ in range(DRAWS):
-        states = (rng.normal(size=(4, SIZE)) + 2 * rng.normal(size=(n_tasks, 4, SIZE))) * spectrum
-        strength = Effects(Gram.of(states), np.eye(4)[:1], [1, 2, 3]).strength().at(0)
-        found += effect_scale(3).judge(strength, n_tasks).name == "effect"
+        gram = Gram.of((rng.normal(size=(11, SIZE)) + 2 * rng.normal(size=(n_tasks, 11, SIZE))) * spectrum)
+        strength = Effects(gram, np.eye(11)[:1], [without_oddest(gram, list(range(1, 11)))] * 11).strength().at(0)
+        found += EFFECT.judge(strength, n_tasks).name == "effect"
     print(f"\n{n_tasks} tasks: false effects in {found / DRAWS:.1%} of runs")
-    assert found / DRAWS <= 0.07
+    assert found / DRAWS <= 0.05
 
 
-def simulated_replies(rng, n_tasks, n_styles, shift=0.0, cap=6.0):
-    """Values [tasks, styles, KEYS]: skewed, mostly zero or cut off at a cap. The last style is shifted."""
-    values = rng.lognormal(0, 0.7, (n_tasks, n_styles, len(KEYS))) + rng.normal(size=(n_tasks, 1, len(KEYS)))
-    values[:, :, KEYS.index("commas_per_100_words")] *= rng.random((n_tasks, n_styles)) < 0.3
-    values[:, -1, 0] += shift
-    lengths = rng.lognormal(1.5, 0.5, (n_tasks, n_styles)) * rng.lognormal(0, 0.5, (n_tasks, 1))
+def test_one_odd_control_hides_no_effect():
+    states = np.random.default_rng(0).normal(size=(11, 500)) + np.random.default_rng(1).normal(size=(24, 11, 500))
+    states[:, 0, 0] += 100
+    states[:, 4, 1] += 300
+    gram = Gram.of(states)
+    strength = Effects(gram, np.eye(11)[:1], [without_oddest(gram, list(range(1, 11)))] * 11).strength().at(0)
+    assert strength.estimate == pytest.approx(np.hypot(100, 500**0.5) / 500**0.5, rel=0.05)
+
+
+def simulated_replies(rng, n_tasks, cap=600):
+    """Three controls, a wording like them, and one that reads more easily. Values are skewed, often 0 or cut off."""
+    values = rng.lognormal(0, 0.7, (n_tasks, 5, len(KEYS))) + rng.normal(size=(n_tasks, 1, len(KEYS)))
+    values[:, :, KEYS.index("commas_per_100_words")] *= rng.random((n_tasks, 5)) < 0.3
+    values[:, :, KEYS.index("words")] += 50
+    values[:, -1, KEYS.index("flesch")] += 1
+    lengths = rng.lognormal(6, 0.5, (n_tasks, 5)) * rng.lognormal(0, 0.5, (n_tasks, 1))
     values[:, :, KEYS.index("truncated")] = lengths > cap
-    values[:, :, KEYS.index("longer")] = net_longer(np.where(lengths > cap, np.inf, lengths), [0, 1, 2])
-    return values
+    return Texts(KEYS, values, np.minimum(lengths, cap), lengths <= cap, {})
 
 
 @pytest.mark.parametrize("n_tasks", BOUNDS)
 def test_text_differences_cover_the_planted_shift_and_rarely_invent_a_finding(n_tasks):
-    rng = np.random.default_rng(n_tasks)
-    groups, columns = [[3], [4], [5], [3, 4, 5], [6]], [KEYS.index(key) for key in ("flesch", "longer", "truncated")]
+    rng, planted = np.random.default_rng(n_tasks), {"flesch": 1, "length": 0, "longer": 0, "truncated": 0}
     hits, false = [], []
     for _ in range(DRAWS):
-        found = differences_from_placebo(simulated_replies(rng, n_tasks, 7, shift=1.0), groups, [0, 1, 2])
-        low, high = found["difference_low"][-1, columns], found["difference_high"][-1, columns]
-        hits.append((low <= [1, 0, 0]) & (high >= [1, 0, 0]))
-        found["finding"][-1, 0] = False
-        false.append(found["finding"].any())
-    check(dict(zip(("text difference", "net share longer", "share cut off"), np.mean(hits, 0), strict=True)), n_tasks)
-    print(f"any false finding in {np.mean(false):.1%} of runs")
-    assert np.mean(false) <= 0.07
+        texts = simulated_replies(rng, n_tasks)
+        found = texts.changes([4], [0, 1, 2])
+        hits.append(
+            [found[key].difference.low <= value <= found[key].difference.high for key, value in planted.items()]
+        )
+        false.append(any(change.finding for key, change in found.items() if key != "flesch"))
+    check(dict(zip(planted, np.mean(hits, 0), strict=True)), n_tasks)
+    print(f"any false finding in {np.mean(false):.1%} of wordings")
+    assert np.mean(false) <= 0.02

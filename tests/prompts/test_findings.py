@@ -5,18 +5,19 @@ import pytest
 import stylescope as ss
 
 STYLES = [
-    {"id": "a", "cluster": "brief", "opposite": "verbose", "text": "short x4"},
-    {"id": "b", "cluster": "brief", "opposite": "verbose", "text": "x4 too"},
-    {"id": "c", "cluster": "verbose", "opposite": "brief", "text": "long x-4"},
-    {"id": "d", "cluster": "plain", "text": "hard y5"},
-    {"id": "e", "cluster": "plain", "text": "fragile z4"},
-    {"id": "f", "cluster": "idle", "text": "nothing"},
+    {"id": "a", "cluster": "brief", "opposite": "verbose", "text": "short x4", "promise": "shorter"},
+    {"id": "b", "cluster": "brief", "opposite": "verbose", "text": "x4 too", "promise": "shorter"},
+    {"id": "c", "cluster": "verbose", "opposite": "brief", "text": "long x-4", "promise": "longer"},
+    {"id": "d", "cluster": "plain", "text": "hard y5", "promise": "easier"},
+    {"id": "e", "cluster": "plain", "text": "fragile z4", "promise": "more flesch"},
+    {"id": "direct", "cluster": "direct", "text": "nothing"},
 ]
+NAMES = [style["id"] for style in STYLES]
 
 
 @pytest.fixture(scope="module")
 def result(planted, planted_tasks):
-    return ss.sweep(planted, STYLES, planted_tasks, max_new_tokens=30)
+    return ss.sweep(planted, STYLES, planted_tasks, max_new_tokens=30, metrics={"ity": "ity", "size": len})
 
 
 def rows_by(result, table, *columns):
@@ -30,19 +31,20 @@ def answer(result, key):
 
 def test_each_wording_has_its_strength_neighbours_and_lens(result):
     rows = rows_by(result, "wordings", "style")
-    assert [rows[name,]["effect"] for name in "abcdef"] == ["effect"] * 5 + ["no_effect"]
+    assert [rows[name,]["effect"] for name in NAMES] == ["effect"] * 5 + ["no_effect"]
     assert rows["a",]["strength"] == pytest.approx(4 / 0.5, rel=0.15)
-    assert rows["placebo_1",]["strength"] == pytest.approx(1, abs=0.3)
+    assert rows["placebo_1",]["last_token_strength"] == pytest.approx(1, abs=0.3)
     assert [rows["a",][key] for key in ("nearest", "nearest_verdict", "farthest", "farthest_verdict")] == [
-        *("b", "same", "c", "opposed")
+        *("b", "overlapping", "c", "opposed")
     ]
-    assert rows["f",]["nearest"] is rows["f",]["weakest_category"] is None
+    assert rows["direct",]["nearest"] is rows["direct",]["weakest_category"] is None
     assert rows["d",]["lens_tokens"][0] == "y"
-    assert rows["d",]["example_reply"].startswith("Incomp") and rows["d",]["unstyled_reply"].startswith("Cat")
+    assert "ationality" in rows["d",]["example_reply"] and "ationality" not in rows["d",]["unstyled_reply"]
 
 
 def test_synonyms_that_diverge_are_named(result):
-    assert "1 of the 2 pairs of supposed synonyms diverges (1 the same)." in answer(result, "synonyms")
+    assert "2 of the 2 pairs of supposed synonyms diverge." in answer(result, "synonyms")
+    assert "Beside “x4 too”, “short x4” gives shorter replies" in answer(result, "synonyms")
     assert "“hard y5” and “fragile z4” are unrelated" in answer(result, "synonyms")
 
 
@@ -60,23 +62,23 @@ def test_opposites_part_where_the_planted_directions_do(result):
 
 def test_promises_are_checked_against_the_text(result):
     rows = rows_by(result, "wordings", "style")
-    assert [rows[name,]["does_what_it_says"] for name in "abcdef"] == [
+    assert [rows[name,]["does_what_it_says"] for name in NAMES] == [
         *("yes", "not_shown", "yes", "opposite", "not_shown", "unmeasured")
     ]
-    assert "median over 30 tokens against 18" in rows["c",]["text_changes"]
+    assert "median 102 tokens against 19" in rows["c",]["text_changes"]
 
 
 def test_a_length_that_the_cap_cut_is_never_given_as_a_mean(result):
     effects = rows_by(result, "text_effects", "level", "name", "measure")
     cut, whole = effects["style", "c", "words"], effects["style", "a", "words"]
     assert cut["censored"] and cut["mean"] is cut["difference"] is cut["p_adjusted"] is None
-    assert not whole["censored"] and whole["difference_low"] < -12 < whole["difference_high"]
+    assert not whole["censored"] and whole["difference_low"] < -11 < whole["difference_high"]
     lengths = rows_by(result, "lengths", "level", "name", "tokens")
     assert [lengths["style", name, 30]["finished"] for name in "ac"] == [1, 0]
 
 
 def test_verdicts_stay_when_other_styles_are_added_though_the_posts_cosines_move(result, planted, planted_tasks):
-    fewer = ss.sweep(planted, STYLES[:3], planted_tasks, max_new_tokens=0)
+    fewer = ss.sweep(planted, STYLES[:3], planted_tasks, max_new_tokens=30, metrics={"ity": "ity", "size": len})
     for names, row in rows_by(fewer, "pairs", "first", "second").items():
         assert rows_by(result, "pairs", "first", "second")[names] == pytest.approx(row, abs=1e-5)
     a = [style["id"] for style in fewer.summary["styles"]].index("a")
@@ -89,7 +91,7 @@ def test_verdicts_stay_when_other_styles_are_added_though_the_posts_cosines_move
 @pytest.mark.parametrize("n_tasks", [1, 2, 3, 14])
 def test_too_few_tasks_give_no_verdict_and_no_nan(planted, planted_tasks, n_tasks):
     result = ss.sweep(planted, STYLES, planted_tasks, limit=n_tasks, max_new_tokens=30)
-    assert {row["effect"] for row in result.tables["wordings"]} == {"undecided"}
+    assert {row["effect"] for row in result.tables["wordings"] if row["cluster"] != "placebo"} == {"undecided"}
     assert {row["verdict"] for row in result.tables["pairs"]} == {"undecided"}
     assert not any(row["finding"] for row in result.tables["text_effects"])
     assert "Too few tasks" in result.summary["findings"][0]
@@ -98,10 +100,10 @@ def test_too_few_tasks_give_no_verdict_and_no_nan(planted, planted_tasks, n_task
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("placebos", [["Go."], ["Go.", "Go."]])
-def test_placebos_with_no_spread_give_no_verdict(planted, planted_tasks, placebos):
+def test_verdicts_do_not_depend_on_the_placebos(planted, planted_tasks, placebos):
     styles = STYLES[:2] + [{"text": text, "cluster": "placebo"} for text in placebos]
     result = ss.sweep(planted, styles, planted_tasks, max_new_tokens=30)
-    assert {(row["effect"], row["strength"]) for row in result.tables["wordings"]} == {("undecided", None)}
+    assert {(row["effect"], row["last_token_strength"]) for row in result.tables["wordings"][:2]} == {("effect", None)}
     assert any("two different placebos" in note for note in result.summary["notes"])
     assert "nan" not in str([result.summary, result.tables])
 
@@ -111,3 +113,19 @@ def test_identical_wordings_are_not_compared(planted, planted_tasks):
     [pair] = result.tables["pairs"]
     assert pair["verdict"] is pair["cosine"] is None
     assert "same_1 and same_2 are identical, so they are not compared." in result.summary["notes"]
+
+
+def test_the_users_own_metrics_are_measured_and_tested(result):
+    effects = rows_by(result, "text_effects", "level", "name", "measure")
+    assert [effects["style", name, "ity"]["finding"] for name in "bd"] == [False, True]
+    assert effects["style", "d", "ity"]["mean"] == pytest.approx(18, abs=1) and effects["style", "d", "size"]["finding"]
+
+
+def test_wordings_that_do_the_same_are_named(planted, planted_tasks):
+    result = ss.sweep(planted, ["x4", "y4", "x4 too"], planted_tasks)
+    assert "“x4” and “x4 too” do the same." in answer(result, "synonyms")
+
+
+def test_a_promise_that_cannot_be_checked_is_refused(planted):
+    with pytest.raises(ss.StylescopeError, match="write shorter, longer"):
+        ss.sweep(planted, [{"text": "Be nice.", "promise": "nicer"}])

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stylescope.prompts.gram import Gram, centre
-from stylescope.prompts.placebo import category_shares
+from stylescope.prompts.placebo import category_share
 from stylescope.stats import jackknife_interval
 
 
@@ -30,7 +30,8 @@ def test_a_categorys_share_has_the_jackknife_interval_of_its_definition():
         return along[kept & inside].mean() / along[kept].mean()
 
     expected = jackknife_interval(share(np.ones(12, bool)), [share(kept) for kept in ~np.eye(12, dtype=bool)], 5)
-    np.testing.assert_allclose(category_shares(effects, [list(range(5))])[0], expected)
+    products = (effects**2).sum(1), effects @ effects.sum(0), effects @ effects[inside].sum(0)
+    np.testing.assert_allclose(category_share(*products, list(range(5))), expected)
 
 
 def test_a_zero_effect_is_missing_even_on_a_huge_residual():

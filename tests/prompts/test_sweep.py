@@ -19,6 +19,7 @@ STYLES = [
     {"id": "concise", "cluster": "short", "text": "Be concise."},
     {"id": "long", "cluster": "long", "text": "Explain at length."},
 ]
+STAGES = ["cells", "longer-replies", "word-mixes", "centred-logit-grams", "lens"]
 WORDS = ["sea", "tax", "owls", "Paris", "tea", "chess", "rain", "maps", "jazz"]
 TASKS = [{"id": word, "text": f"Describe {word}.", "category": "ababababc"[i]} for i, word in enumerate(WORDS)]
 
@@ -39,11 +40,12 @@ def copy(finished, tmp_path):
 
 @pytest.fixture
 def computed(tiny_model, monkeypatch):
-    """The number of prompts in each call to the model."""
+    """The number of prompts in each call that captures."""
     calls, generate = [], tiny_model.generate
 
     def counting(requests, *args, **options):
-        calls.append(len(requests))
+        if options.get("capture"):
+            calls.append(len(requests))
         return generate(requests, *args, **options)
 
     monkeypatch.setattr(tiny_model, "generate", counting)
@@ -79,7 +81,8 @@ def test_the_summary_holds_the_posts_definitions(finished, states, tiny_model):
         np.testing.assert_allclose(
             summary["residual"]["cosine"][block], cosine(centred(states[:, :, block])), atol=1e-4
         )
-    scores = centred(tiny_model.unembed(last.reshape(-1, 64)).reshape(*last.shape[:2], -1))
+    raw = tiny_model.unembed(last.reshape(-1, 64)).reshape(*last.shape[:2], -1)
+    scores = centred(raw - raw.mean(2, keepdims=True))
     np.testing.assert_allclose(summary["logits"]["rho"], rho(scores), atol=1e-4)
     np.testing.assert_allclose(summary["logits"]["cosine"], cosine(scores), atol=1e-4)
     found = {(r["space"], r["category"]): r["rho"] for r in finished.tables["consistency"] if r["name"] == "short"}
@@ -108,8 +111,9 @@ def test_logits_do_not_depend_on_how_they_are_cut_up(finished, tiny_model, monke
 
 def test_a_run_holds_its_replies_and_neither_logits_nor_figures(finished):
     lines = [json.loads(line) for line in (finished.folder / "generations.jsonl").read_text().splitlines()]
-    assert len(lines) == 6 * 9 and list(lines[0]) == ["style", "task", "task_text", "text", "n_tokens", "truncated"]
-    assert {path.name for path in (finished.folder / "parts").iterdir()} == {"cells", "logit-grams", "lens"}
+    assert len(lines) == (1 + 3 + 3) * 9  # the task alone, the wordings, and three controls
+    assert list(lines[0])[:6] == ["style", "task", "task_text", "text", "n_tokens", "truncated"]
+    assert {path.name for path in (finished.folder / "parts").iterdir()} == set(STAGES)
     assert not (finished.folder / "figures").exists()
 
 
@@ -121,12 +125,14 @@ def test_only_new_or_edited_cells_are_computed(finished, copy, tiny_model, compu
     edited, more = [*STYLES[:-1], {**STYLES[-1], "text": "Say more."}], [*TASKS, {"text": "Sing."}]
     sweep(tiny_model, copy, edited)
     grown = sweep(tiny_model, copy, edited, more)
-    assert computed == [9, 6]
+    assert computed == [9, 2, 7]
     fresh = sweep(tiny_model, None, edited, more)
     np.testing.assert_allclose(grown.summary["logits"]["cosine"], fresh.summary["logits"]["cosine"], atol=1e-4)
 
 
-@pytest.mark.parametrize(("method", "calls"), [("generate", 2), ("unembed", 1), ("unembed", 3)])
+@pytest.mark.parametrize(
+    ("method", "calls"), [("generate", 2), ("generate", 6), ("expect", 0), ("unembed", 1), ("unembed", 3)]
+)
 def test_an_interrupted_run_resumes_to_the_same_bits(tiny_model, tmp_path, monkeypatch, method, calls):
     monkeypatch.setattr(tiny_model, "batch_size", lambda tokens: 20)
     whole, work, left = sweep(tiny_model, None), getattr(tiny_model, method), iter(range(calls))
@@ -143,9 +149,9 @@ def test_an_interrupted_run_resumes_to_the_same_bits(tiny_model, tmp_path, monke
     assert (resumed.summary, resumed.tables) == (whole.summary, whole.tables)
 
 
-@pytest.mark.parametrize("stage", ["cells", "logit-grams", "lens"])
+@pytest.mark.parametrize("stage", STAGES)
 def test_a_damaged_part_is_recomputed(finished, copy, tiny_model, stage):
-    [part] = (copy / "parts" / stage).iterdir()
+    part = min((copy / "parts" / stage).iterdir())
     part.write_bytes(part.read_bytes()[:-9])
     assert sweep(tiny_model, copy).tables == finished.tables
 

@@ -2,7 +2,6 @@ from browser import AWKWARD, open_page
 
 import stylescope as ss
 from stylescope.report import write_report
-from stylescope.report.page import number
 
 TASKS = [f"Task {number * 7919}." for number in range(12)]
 
@@ -11,8 +10,8 @@ def test_two_wordings(tiny_model, tmp_path):
     result = ss.compare(tiny_model, AWKWARD, "Keep it brief.", TASKS, out=tmp_path, max_new_tokens=4)
     with open_page(write_report(tmp_path), phone=True, dark=True) as page:
         verdicts = page.locator(".verdicts").inner_text()
-        assert result.summary["verdict"].replace("_", " ") in verdicts.lower()
-        assert number(result.summary["cosine"]["estimate"]) in verdicts
+        assert result.summary["verdict"] == "undecided" and "Cannot tell" in verdicts
+        assert page.locator(".example blockquote").count() == 3
         assert AWKWARD[:40] in page.locator("h1").inner_text()
         assert page.locator(".wording").count() == page.locator("img").count() == 3
 

@@ -20,7 +20,8 @@ STYLES = [
     {"text": "Keep it brief.", "cluster": "brief", "opposite": "$long$ <i>"},
     {"text": "Be concise.", "cluster": "brief"},
     {"text": AWKWARD, "cluster": "$long$ <i>", "id": "../odd"},
-    *({"text": text, "cluster": "placebo"} for text in ("See below.", "Go ahead.", LONG)),
+    {"text": LONG},
+    *({"text": text, "cluster": "placebo"} for text in ("See below.", "Go ahead.")),
 ]
 TASKS = [{"text": f"Task {n * 7919}. " + AWKWARD[:32], "category": ("<u>a", "_b $x$")[n % 2]} for n in range(12)]
 OF_STATES = {
@@ -91,7 +92,7 @@ def test_every_figure_is_written_in_both_formats(run):
 
 def test_the_markdown_table_has_a_row_for_each_wording(run):
     rows = [line for line in (run.folder / "datasheet.md").read_text("utf-8").splitlines() if line.startswith("|")]
-    assert len(rows) == 2 + 3
+    assert len(rows) == 2 + 4
     assert rows[2].startswith(f"| Keep it brief. | {run.tables['wordings'][0]['strength']:.1f} (")
 
 
@@ -105,15 +106,15 @@ def test_the_data_sheet_with_a_mouse(run):
         assert not re.search(r"\b(nan|None|undefined)\b", " ".join(page.locator("summary, table").all_inner_texts()))
         page.get_by_role("searchbox").fill("BOLD")
         row = page.locator(".wording:visible")
-        assert row.locator(".name b").inner_text() == AWKWARD.replace("\x1b", r"\x1b")
+        assert row.locator("blockquote").first.text_content() == AWKWARD.replace("\x1b", r"\x1b")
         assert number(run.tables["wordings"][2]["strength"], 1) in row.locator("[data-name=Strength]").inner_text()
-        assert row.locator("blockquote").count() == 2
+        assert row.locator("blockquote").count() == 3
 
         heat = page.locator(".heat")
         heat.locator("input").fill("0")
         assert heat.locator("output").inner_text() == "Block 0"
         heat.locator("canvas").hover(position={"x": 290 + 44 * 2.5, "y": 23 + 44 * 1.5})
-        cosine = f"Cosine {number(run.summary['residual']['cosine'][0][1][2])}"
+        cosine = f"Centred cosine {number(run.summary['residual']['cosine'][0][1][2])}"
         assert tip(heat) == [cosine, "Keep it brief.", "Be concise."]
 
         wording_map, cloud = page.locator(".scatter").all()
@@ -162,7 +163,7 @@ def test_the_plots_by_keyboard(run):
         heat.locator("input").focus()
         for key in ("Tab", "ArrowDown", "ArrowDown", "ArrowRight", "ArrowRight"):
             page.keyboard.press(key)
-        cosine = f"Cosine {number(run.summary['residual']['cosine'][-1][1][2])}"
+        cosine = f"Centred cosine {number(run.summary['residual']['cosine'][-1][1][2])}"
         assert tip(heat) == [cosine, "Keep it brief.", "Be concise."] and heat.locator(".keys").is_visible()
         page.keyboard.press("Shift+ArrowUp")
         assert tip(heat)[1:] == ["(no style prompt)", "Be concise."]
@@ -205,9 +206,9 @@ def test_a_dark_page_that_was_sent_alone_shows_dark_figures_and_saves_light_ones
             assert np.median(shades[:, :100]) < 40 and shades[:, :290].max() > 180  # light words on dark paper
         buttons = page.locator(".download:visible").all()
         saved = dict(downloaded(page, button) for button in (*buttons[:3], *buttons[-2:]))
-    assert list(saved) == ["datasheet.md", "strength.png", "strength.svg", "lens.png", "lens.svg"]
+    assert list(saved) == ["text_changes.png", "text_changes.svg", "datasheet.md", "lens.png", "lens.svg"]
     assert all(next(run.folder.rglob(name)).read_bytes() == data for name, data in saved.items())
-    assert np.median(greys(saved["strength.png"])) == 255
+    assert np.median(greys(saved["text_changes.png"])) == 255
 
 
 def test_one_wording_on_one_task_with_no_replies(tiny_model, tmp_path):

@@ -11,7 +11,7 @@ def test_wordings_that_differ_only_past_the_cut_are_called_by_their_ids(tmp_path
         {"id": "be_terse", "cluster": "be_terse", "text": "Be terse."},
         {"id": "plain_1", "cluster": "plain", "text": "Write plainly."},
     ]
-    view = View(Result(tmp_path, {"model": "/home/someone/models/small"}, {}), styles)
+    view = View(Result(tmp_path, {"model": "/home/someone/models/small"}, {"wordings": []}), styles)
     assert list(view.short.values()) == ["(no style prompt)", "v1", "v2", "Be terse.", "Write plainly."]
     assert list(view.names.values()) == ["none", "v1", "v2", "Be terse.", "plain"]
     assert view.model == "small"

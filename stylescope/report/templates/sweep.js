@@ -68,7 +68,7 @@ function heatMap(figure) {
     outline.hidden = !cell;
     if (!cell) return tip.replaceChildren();
     const [row, column] = cell, value = cosine(row, column);
-    const title = value === null ? "No cosine" : `Cosine ${(value / 100).toFixed(2).replace("-", "−")}`;
+    const title = value === null ? "No centred cosine" : `Centred cosine ${(value / 100).toFixed(2).replace("-", "−")}`;
     const x = left + column * wide, y = TOP + row * tall;
     Object.assign(outline.style, { left: `${x}px`, top: `${y}px`, width: `${wide}px`, height: `${tall}px` });
     showTip(tip, x + wide / 2, y + tall / 2, title, `${data.wordings[row]}\n${data.wordings[column]}`);
