@@ -13,6 +13,7 @@ from .errors import StylescopeError as StylescopeError
 from .inputs.files import Files as Files
 from .naming import name_difference as name_difference
 from .prompts.compare import compare as compare
+from .prompts.side_by_side import side_by_side as side_by_side
 from .prompts.sweep import sweep as sweep
 from .report import write_report as write_report
 from .results import Result as Result

@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 from stylescope.cli import options
-from stylescope.cli.output import say, say_findings
+from stylescope.cli.output import finish, say
 
 
 @options.command()
@@ -20,9 +20,10 @@ def report(folders: tuple[Path, ...], out: Path | None) -> None:
       stylescope report runs/before runs/system --out runs/places
     """
     from stylescope.report import write_report
-    from stylescope.results import load_result
 
-    page = write_report(*folders, out=out)
-    if folders[1:]:
-        say_findings(load_result(page.parent), "")
-    say(f"Report: {page}")
+    if not folders[1:]:
+        return say(f"Report: {write_report(folders[0], out)}")
+
+    from stylescope.prompts.side_by_side import side_by_side
+
+    finish(side_by_side(folders, out or "side-by-side"))

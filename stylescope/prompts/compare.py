@@ -20,9 +20,9 @@ from stylescope.prompts.labels import labels
 from stylescope.prompts.logits import fill_lens
 from stylescope.prompts.metrics import Measures, OwnMetrics
 from stylescope.prompts.placebo import Effects
-from stylescope.prompts.records import WordingRow
+from stylescope.prompts.records import WordingRow, in_words
 from stylescope.prompts.saved import Captures
-from stylescope.prompts.verdicts import DERAILED, Verdict, in_words, what_would_settle
+from stylescope.prompts.verdicts import DERAILED, Verdict, what_would_settle
 from stylescope.records import MISSING
 from stylescope.results import Result
 

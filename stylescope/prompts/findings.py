@@ -6,8 +6,8 @@ from functools import partial
 
 import numpy as np
 
-from stylescope.prompts.records import CategoryShare, Opposites, Pair, WordingRow
-from stylescope.prompts.verdicts import DERAILED, HOLDS, MIN_TASKS_FOR_VERDICT, in_words
+from stylescope.prompts.records import CategoryShare, Opposites, Pair, WordingRow, in_words
+from stylescope.prompts.verdicts import DERAILED, HOLDS, MIN_TASKS_FOR_VERDICT
 
 _NAMED = 3  # wordings or pairs in one sentence
 

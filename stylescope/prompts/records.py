@@ -4,6 +4,12 @@ from dataclasses import dataclass, field
 
 from stylescope.records import MISSING, Interval
 
+_IN_WORDS = {"undecided": "cannot tell", "talks_about_it": "talks about the wording"}
+
+
+def in_words(verdict: str) -> str:
+    return _IN_WORDS.get(verdict, verdict.replace("_", " "))
+
 
 @dataclass(frozen=True)
 class WordingRow:

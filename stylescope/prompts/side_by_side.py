@@ -7,7 +7,7 @@ from pathlib import Path, PureWindowsPath
 from stylescope.errors import StylescopeError
 from stylescope.inputs.banks import PLACEBO
 from stylescope.prompts.labels import labels
-from stylescope.prompts.verdicts import in_words
+from stylescope.prompts.records import in_words
 from stylescope.results import Result, Table, load_result, save_result
 from stylescope.store import RunFolder
 
@@ -19,7 +19,7 @@ _NAMED = 5  # wordings in the findings
 
 
 def side_by_side(folders: Sequence[str | Path], out: str | Path) -> Result:
-    """Wordings are matched by their text."""
+    """Set finished runs beside each other in `out`, for `write_report` to draw. Wordings are matched by their text."""
     paths = [RunFolder.open(folder, "sweep", "compare").path.resolve() for folder in folders]
     if len(paths) > _MOST_RUNS or len(set(paths)) < len(paths):
         raise StylescopeError(f"name up to {_MOST_RUNS} different runs")

@@ -9,7 +9,6 @@ from stylescope.records import Interval
 
 MIN_TASKS_FOR_VERDICT = 15  # the fewest at which the intervals' coverage is checked
 DERAILED = ("stops_answering", "loops", "talks_about_it")
-_IN_WORDS = {"undecided": "cannot tell", "talks_about_it": "talks about the wording"}
 
 
 class Verdict(NamedTuple):
@@ -45,10 +44,6 @@ UNCHANGED = Scale(("changed", "unchanged", "changed"), (-0.75, 0.75), 0)  # log2
 ENOUGH = Scale(("short", "enough"), (0.75,), 0.1)  # one wording's share of a joint effect
 KEPT = Scale(("lost", "kept"), (0.35,), 0.15)  # how much of one wording's effect is in the joint effect
 HOLDS = Scale(("fades", "holds"), (0.5,), 0.05)  # an effect in one category, as a share of its usual size
-
-
-def in_words(name: str) -> str:
-    return _IN_WORDS.get(name, name.replace("_", " "))
 
 
 def what_would_settle(verdict: Verdict, n_tasks: int) -> str:

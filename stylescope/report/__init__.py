@@ -18,17 +18,8 @@ _PAGES = {
 }
 
 
-def write_report(folder: str | Path, *others: str | Path, out: str | Path | None = None) -> Path:
-    """Draw a finished run's figures and `report.html`, with no model; returns the page's path.
-
-    They go in the run's folder, or in a new folder `out`. Several sweeps or comparisons are set side by side, in `out`
-    or else in `side-by-side`.
-    """
-    if others:
-        from stylescope.prompts.side_by_side import side_by_side
-
-        side_by_side([folder, *others], out := out or "side-by-side")
-        return write_report(out)
+def write_report(folder: str | Path, out: str | Path | None = None) -> Path:
+    """Draw a finished run's figures and `report.html`, in its folder or a new one, and return the page's path."""
     run = RunFolder.open(folder)
     if run.kind not in _PAGES:
         raise StylescopeError(f"a run of {run.kind} has no report; name a run of {', '.join(_PAGES)}")

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from stylescope.prompts.verdicts import in_words
+from stylescope.prompts.records import in_words
 from stylescope.report import drawing, page, sweep_effects, sweep_text, theme
 from stylescope.report.sweep_view import View
 from stylescope.results import Result

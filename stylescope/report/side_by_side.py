@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from stylescope.prompts.verdicts import in_words
+from stylescope.prompts.records import in_words
 from stylescope.report import drawing, page, text_changes, theme
 from stylescope.report.sweep_effects import MOST_ROWS
 from stylescope.report.sweep_view import captions

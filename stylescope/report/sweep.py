@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from stylescope.prompts.verdicts import in_words
+from stylescope.prompts.records import in_words
 from stylescope.records import plain
 from stylescope.report import page, sweep_effects, sweep_geometry, sweep_text, theme
 from stylescope.report.drawing import grouped, interval, select

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from stylescope.prompts.verdicts import in_words
+from stylescope.prompts.records import in_words
 from stylescope.report.page import MISSING, number
 from stylescope.report.sweep_view import View
 from stylescope.store import atomic

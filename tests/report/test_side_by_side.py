@@ -1,4 +1,3 @@
-import shutil
 from pathlib import Path
 
 import pytest
@@ -33,10 +32,8 @@ def test_runs_are_named_by_what_differs_and_wordings_are_matched_by_text(cli, ru
 
 
 def test_a_released_run_goes_beside_a_new_one(runs, tmp_path):
-    page = ss.write_report(
-        runs / "before", shutil.copytree(RELEASED / "compare", tmp_path / "old"), out=tmp_path / "out"
-    )
-    assert "first token only" in ss.load_result(page.parent).summary["notes"][0]
+    result = ss.side_by_side([runs / "before", RELEASED / "compare"], tmp_path)
+    assert "first token only" in result.summary["notes"][0] and ss.write_report(tmp_path).exists()
 
 
 @pytest.mark.parametrize(
@@ -45,7 +42,7 @@ def test_a_released_run_goes_beside_a_new_one(runs, tmp_path):
 )
 def test_what_cannot_go_side_by_side_is_refused(runs, second, out, message):
     with pytest.raises(ss.StylescopeError, match=message):
-        ss.write_report(runs / "before", runs / second, out=runs / out)
+        ss.side_by_side([runs / "before", runs / second], runs / out)
     assert not (runs / "new").exists()
 
 
