@@ -214,7 +214,8 @@ class Model:
 
     def _decoding(self, max_new_tokens: int, temperature: float, top_p: float, seeds: list[tuple]) -> Decoding:
         sample = Sampler(self.backend, temperature, top_p, seeds, max_new_tokens, banned=self.chat.think_token)
-        return Decoding(max_new_tokens, sample, self.chat.stop_tokens, self.ready().speedups.always)
+        speedups = self.ready().speedups
+        return Decoding(max_new_tokens, sample, self.chat.stop_tokens, speedups.always, speedups.replays)
 
     @contextmanager
     def _running(self) -> Iterator[None]:

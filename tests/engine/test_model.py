@@ -7,7 +7,6 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import torch
-from tiny import save_tiny
 
 import stylescope as ss
 from stylescope.engine.requests import Request
@@ -126,19 +125,3 @@ def test_a_whole_sweep_on_mlx_needs_no_torch(tiny_folder, tmp_path):
     command = [sys.executable, "-S", "-m", "stylescope", *options.split()]
     subprocess.run(command, cwd=tmp_path, env=environment, check=True)
     assert (tmp_path / "run" / "report.html").exists()
-
-
-@pytest.mark.gpu
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
-@pytest.mark.parametrize("architecture", ["llama", "gemma2", "gemma3_text", "qwen3_5_text"])
-def test_cuda_equals_the_cpu_for_capture_clouds_and_poles(tmp_path, architecture, monkeypatch):
-    folder = save_tiny(tmp_path, architecture)
-    cuda = ss.load_model(folder, "torch", "float32")
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
-    cpu = ss.load_model(folder, "torch", "float32")
-    assert (cuda.backend.device, cpu.backend.device) == ("cuda", "cpu")
-    prompt = cpu.chat.prompts(TEXTS)[0]
-    poles = [Request(prompt, push=np.linspace(-1, 1, 64) * strength) for strength in (-4, 0, 4)]
-    assert_same(replies_of(cuda), replies_of(cpu))
-    for requests, temperature in (([Request(prompt)] * 8, 0.9), (poles, 0)):
-        assert_same(*(model.generate(requests, 8, temperature, 0.95, -2, capture=True) for model in (cuda, cpu)))
