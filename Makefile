@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+INSTALL := $(BIN)/python -m pip install --quiet --no-compile --editable
 
 .PHONY: demo test lint docs wheel-check
 
@@ -22,7 +22,7 @@ wheel-check: .venv/dev
 	bash .ci/check-wheel $(abspath $(BIN))/python
 
 $(BIN)/python:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "stylescope needs Python 3.11 or later; try: make PYTHON=python3.12")'
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 15) and "stylescope needs Python 3.15 or later; try: make PYTHON=python3.15")'
 	$(PYTHON) -m venv .venv
 
 .venv/base: pyproject.toml | $(BIN)/python

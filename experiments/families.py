@@ -73,7 +73,7 @@ def outcome(folder: Path, backend: str, plain: torch.nn.Module) -> tuple[str, st
 def mlx_lm_loads(folder: Path) -> bool:
     try:
         load_model(folder)
-    except (Exception, SystemExit):
+    except Exception, SystemExit:
         return False
     return True
 

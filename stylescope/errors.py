@@ -7,7 +7,7 @@ class StylescopeError(ValueError):
     """A mistake that the user can mend. The message is one line: the cause, then the cure."""
 
     @classmethod
-    def caused_by(cls, error: Exception, message: str) -> "StylescopeError":
+    def caused_by(cls, error: Exception, message: str) -> StylescopeError:
         """`message`, with the first line of a library's own complaint after it."""
         return cls(f"{message} ({(str(error).strip() or repr(error)).splitlines()[0][:300]})")
 

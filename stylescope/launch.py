@@ -6,6 +6,8 @@ from datetime import timedelta
 from functools import cache
 from typing import Any
 
+lazy import torch.distributed
+
 
 def rank() -> int:
     return int(os.environ.get("RANK", "0")) if world_size() > 1 else 0
@@ -27,8 +29,6 @@ def gather(value: Any) -> list[Any]:
     """Wait for every process, and return each one's value by rank."""
     if world_size() == 1:
         return [value]
-    import torch.distributed
-
     values = [None] * world_size()
     torch.distributed.all_gather_object(values, value, group=_group())
     return values
@@ -40,8 +40,6 @@ def barrier() -> None:
 
 @cache
 def _group() -> Any:
-    import torch.distributed
-
     if not torch.distributed.is_initialized():
         torch.distributed.init_process_group()
     atexit.register(_leave)
@@ -51,8 +49,6 @@ def _group() -> Any:
 
 def _leave() -> None:
     """A group's threads must end before Python does, or one that is still tidying up aborts the process."""
-    import torch.distributed
-
     _group.cache_clear()
     if torch.distributed.is_initialized():
         torch.distributed.destroy_process_group()

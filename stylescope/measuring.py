@@ -9,6 +9,7 @@ from stylescope.errors import StylescopeError
 from stylescope.inputs import Files, read_rows
 from stylescope.inputs.spool import Spool
 from stylescope.text.stylometrics import METRICS, SLOP_PARTS, Metric, measure, slop_hits
+lazy from stylescope.progress import progress_bar
 
 _ROWS_WORTH_A_BAR = 5_000
 
@@ -42,8 +43,6 @@ def summarise(records: Iterable[dict[str, Any]]) -> dict[Metric, dict[str, float
 
 
 def _with_progress(records: Iterator[dict[str, Any]], total: int) -> Iterator[dict[str, Any]]:
-    from stylescope.progress import progress_bar  # importing tqdm costs as much as measuring 300 replies
-
     with progress_bar("measuring", total, "texts") as bar:
         for record in records:
             yield record

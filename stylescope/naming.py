@@ -11,7 +11,6 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -19,9 +18,7 @@ from stylescope.engine.requests import Request
 from stylescope.errors import StylescopeError
 from stylescope.inputs import read_rows
 from stylescope.inputs.banks import DATA
-
-if TYPE_CHECKING:
-    from stylescope.engine.model import Model
+lazy from stylescope.engine.model import Model
 
 TEXTS_READ = 4  # of each side
 TOKENS_READ = 96  # of each text
@@ -48,12 +45,12 @@ class Label:
     evidence: float
     opposite_evidence: float
 
-    def swapped(self) -> "Label":
+    def swapped(self) -> Label:
         return Label(self.opposite, self.name, self.opposite_evidence, self.evidence)
 
 
 def name_difference(
-    model: "Model", negative: Sequence[str], positive: Sequence[str], exclude: Collection[str] = ()
+    model: Model, negative: Sequence[str], positive: Sequence[str], exclude: Collection[str] = ()
 ) -> Label:
     """Name what sets `positive` apart from `negative`, in words not in `exclude`. Reads four texts of each."""
     sides = _usable(negative, "negative"), _usable(positive, "positive")
@@ -63,7 +60,7 @@ def name_difference(
     return _name(model, *sides, exclude) if sides[0] < sides[1] else _name(model, *sides[::-1], exclude).swapped()
 
 
-def ask_for_labels(model: "Model", negative: Sequence[str], positive: Sequence[str]) -> list[str]:
+def ask_for_labels(model: Model, negative: Sequence[str], positive: Sequence[str]) -> list[str]:
     """The paper's judge, which is simply asked: its word for each side, or "" where its answer holds none."""
     shown = ["\n".join(f'"{_opening(model, text, 48)}"' for text in side[:2]) for side in (negative, positive)]
     questions = [
@@ -82,7 +79,7 @@ def antonyms() -> dict[str, str]:
     return {word: other for pair in pairs for word, other in (pair, pair[::-1])}
 
 
-def _name(model: "Model", negative: list[str], positive: list[str], exclude: Collection[str]) -> Label:
+def _name(model: Model, negative: list[str], positive: list[str], exclude: Collection[str]) -> Label:
     proposed = [word for word in ask_for_labels(model, negative, positive) if word]
     words = list(dict.fromkeys([*antonyms(), *proposed]))
     allowed = [word for word in words if word not in exclude]
@@ -90,7 +87,7 @@ def _name(model: "Model", negative: list[str], positive: list[str], exclude: Col
         raise StylescopeError("every word of the lexicon is already taken; name fewer things")
     longer = np.log(np.mean([len(text) for text in positive]) / np.mean([len(text) for text in negative]))
     described = _described(model, negative, positive, words)
-    scores = {word: described[word] + longer * _LENGTH_WORDS.get(word, 0) for word in words}
+    scores: dict[str, float] = {word: described[word] + longer * _LENGTH_WORDS.get(word, 0) for word in words}
 
     ranked = sorted(allowed, key=lambda word: _with_antonym(scores, word))
     finalists = list(dict.fromkeys(ranked[:_FINALISTS] + ranked[-_FINALISTS:]))
@@ -116,7 +113,7 @@ def _with_antonym(scores: dict[str, float], word: str) -> float:
     return float(scores[word] - _ANTONYM_WEIGHT * scores.get(antonyms().get(word, ""), 0))
 
 
-def _described(model: "Model", negative: list[str], positive: list[str], words: list[str]) -> dict[str, float]:
+def _described(model: Model, negative: list[str], positive: list[str], words: list[str]) -> dict[str, float]:
     texts = [_opening(model, text, TOKENS_READ) for text in negative + positive]
     requests = []
     for question, answer in _DESCRIBE:
@@ -130,7 +127,7 @@ def _described(model: "Model", negative: list[str], positive: list[str], words: 
     return _contrast(by_text, len(negative), words)
 
 
-def _elicited(model: "Model", negative: list[str], positive: list[str], words: list[str]) -> dict[str, float]:
+def _elicited(model: Model, negative: list[str], positive: list[str], words: list[str]) -> dict[str, float]:
     texts = [ids[:_TOKENS_ELICITED] for ids in model.chat.replies(negative + positive)]
     prompts = model.chat.prompts([f"Write something in a very {word} style." for word in words])
     readings = model.read([prompt for prompt in prompts for _ in texts], texts * len(words), score=True)
@@ -151,7 +148,7 @@ def _usable(texts: Sequence[str], side: str) -> list[str]:
     return found[:TEXTS_READ]
 
 
-def _opening(model: "Model", text: str, tokens: int) -> str:
+def _opening(model: Model, text: str, tokens: int) -> str:
     (ids,) = model.chat.encode([text[: 20 * tokens]])
     return model.chat.text(ids[:tokens])
 

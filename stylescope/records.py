@@ -15,13 +15,13 @@ class Interval(NamedTuple):
     high: Any
 
     @classmethod
-    def from_columns(cls, row: Mapping[str, Any], name: str) -> "Interval":
+    def from_columns(cls, row: Mapping[str, Any], name: str) -> Interval:
         return cls(*np.array([row[name], row[f"{name}_low"], row[f"{name}_high"]], float))
 
-    def at(self, *index: Any) -> "Interval":
+    def at(self, *index: Any) -> Interval:
         return Interval(*(part[index] for part in self))
 
-    def clip(self, least: float, most: float) -> "Interval":
+    def clip(self, least: float, most: float) -> Interval:
         return Interval(*(np.clip(part, least, most) for part in self))
 
     def columns(self, name: str) -> dict[str, Any]:
@@ -46,7 +46,7 @@ def plain(value: Any) -> Any:
     `Interval` becomes {"estimate", "low", "high"}.
     """
     if isinstance(value, np.ndarray | np.generic):
-        array = np.asarray(value)
+        array: Any = np.asarray(value)
         return (np.where(np.isfinite(array), array, np.array(None)) if array.dtype.kind == "f" else array).tolist()
     if isinstance(value, Mapping):
         return {key: plain(item) for key, item in value.items()}

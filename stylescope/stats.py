@@ -14,7 +14,7 @@ _Z = special.ndtri(1 - ALPHA / 2)
 
 def ratio(numerator: ArrayLike, denominator: ArrayLike) -> Any:
     """Missing wherever the denominator is not positive."""
-    return np.asarray(numerator, float) / np.where(np.greater(denominator, 0), denominator, np.nan)
+    return np.asarray(numerator, float) / np.where(np.asarray(denominator, float) > 0, denominator, np.nan)
 
 
 def mean(values: ArrayLike, axis: int = 0) -> Any:

@@ -91,7 +91,7 @@ def checksum(path: Path) -> str:
 def read_json(path: Path) -> Any:
     try:
         return json.loads(path.read_bytes())
-    except (FileNotFoundError, ValueError):
+    except FileNotFoundError, ValueError:
         raise StylescopeError(f"{path} is missing or damaged; run the command that made it again") from None
 
 
@@ -190,13 +190,13 @@ class RunFolder:
         self._rows: dict[str, Rows] = {}
 
     @classmethod
-    def open(cls, path: str | Path, *kinds: str) -> "RunFolder":
+    def open(cls, path: str | Path, *kinds: str) -> RunFolder:
         """Open a run to read it; with `kinds`, only a run of one of those kinds."""
         path = Path(path).expanduser()
         try:
             manifest = json.loads((path / MANIFEST).read_bytes())
             written_as, run = manifest["stylescope_format"], cls(path, manifest)
-        except (FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError):
+        except FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError:
             raise StylescopeError(
                 f"{path} is not a stylescope run (it has no readable {MANIFEST}); name another folder"
             ) from None
@@ -208,7 +208,7 @@ class RunFolder:
 
     @classmethod
     @contextmanager
-    def start(cls, path: str | Path, kind: str, settings: Mapping[str, Any]) -> Iterator["RunFolder"]:
+    def start(cls, path: str | Path, kind: str, settings: Mapping[str, Any]) -> Iterator[RunFolder]:
         """Create or resume a run, and hold it against other launches. Other settings in that folder are refused."""
         path = Path(path).expanduser()
         with ExitStack() as held:

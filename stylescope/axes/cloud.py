@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,9 +10,7 @@ from stylescope.errors import StylescopeError
 from stylescope.inputs import Task
 from stylescope.sliders.sampling import TEMPERATURE, TOP_P, check_sampling
 from stylescope.store import Batch, RunFolder, content_key
-
-if TYPE_CHECKING:
-    from stylescope.engine.model import Model
+lazy from stylescope.engine.model import Model
 
 PENULTIMATE = -2
 
@@ -33,7 +30,7 @@ class Cloud:
 
 
 def sample_cloud(
-    model: "Model", prompt: str, samples: int = 30, max_new_tokens: int = 128, seed: int = 0, block: int = PENULTIMATE
+    model: Model, prompt: str, samples: int = 30, max_new_tokens: int = 128, seed: int = 0, block: int = PENULTIMATE
 ) -> Cloud:
     """Sample replies at temperature 0.9 and top-p 0.95, pooling `block` while they are decoded."""
     check_sampling([prompt], samples, max_new_tokens, seed)
@@ -47,7 +44,7 @@ def sample_cloud(
     return cloud
 
 
-def saved_clouds(run: RunFolder, model: "Model", prompts: Sequence[Task], seeds: Sequence[int]) -> list[Cloud]:
+def saved_clouds(run: RunFolder, model: Model, prompts: Sequence[Task], seeds: Sequence[int]) -> list[Cloud]:
     """A cloud for each prompt and seed, at the run's settings. They share batches, and saved samples are reused."""
     samples, max_new_tokens, block = (run.settings[name] for name in ("samples", "max_new_tokens", "block"))
     tokenised = model.chat.prompts([task.prompt() for task in prompts])
@@ -65,7 +62,7 @@ def saved_clouds(run: RunFolder, model: "Model", prompts: Sequence[Task], seeds:
 
 
 def _sample(
-    model: "Model", draws: Sequence[tuple[str, int, int]], ids: dict[str, list[int]], max_new_tokens: int, block: int
+    model: Model, draws: Sequence[tuple[str, int, int]], ids: dict[str, list[int]], max_new_tokens: int, block: int
 ) -> Batch:
     requests = [Request(ids[prompt], random_stream(seed, prompt, sample)) for prompt, seed, sample in draws]
     replies = model.generate(requests, max_new_tokens, TEMPERATURE, TOP_P, block)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from stylescope import launch
 from stylescope.axes.cloud import PENULTIMATE, saved_clouds
@@ -20,9 +20,7 @@ from stylescope.results import Result, save_result
 from stylescope.sliders.sampling import check_sampling
 from stylescope.sliders.vectors import DEFAULT_STRENGTH, MAX_STRENGTH
 from stylescope.store import Batch, RunFolder, content_key, read_json
-
-if TYPE_CHECKING:
-    from stylescope.engine.model import Model
+lazy from stylescope.engine.model import Model
 
 MAX_AXES = 10
 MAX_REPLIES = 200_000
@@ -30,7 +28,7 @@ _UNNAMED = Label("unnamed", "unnamed", 0.0, 0.0)
 
 
 def find_axes(
-    model: "Model",
+    model: Model,
     prompts: Source,
     out: str | Path,
     samples: int = 30,
@@ -40,7 +38,7 @@ def find_axes(
     max_new_tokens: int = 128,
     seed: int = 0,
     seeds: int = 1,
-    judge: "Model | None" = None,
+    judge: Model | None = None,
 ) -> Result:
     """Find the top `count` axes of each prompt, and save them in the run folder `out`. Draws nothing.
 
@@ -100,7 +98,7 @@ def check_request(
 
 @contextmanager
 def start_run(
-    model: "Model",
+    model: Model,
     out: str | Path,
     samples: int = 30,
     count: int = 2,
@@ -108,7 +106,7 @@ def start_run(
     strength: float = DEFAULT_STRENGTH,
     max_new_tokens: int = 128,
     seed: int = 0,
-    judge: "Model | None" = None,
+    judge: Model | None = None,
 ) -> Iterator[RunFolder]:
     """Prompts and seeds can be added to a run later, so they are not among its settings."""
     settings = {
@@ -127,7 +125,7 @@ def start_run(
 
 
 def cloud_axes(
-    run: RunFolder, model: "Model", prompts: Sequence[Task], seeds: Sequence[int]
+    run: RunFolder, model: Model, prompts: Sequence[Task], seeds: Sequence[int]
 ) -> tuple[list[list[CloudAxis]], list[dict[str, Any]]]:
     """Each cloud's axes, and why some clouds have none. One closed question does not stop a run of many prompts."""
     found, problems = [], []
@@ -154,7 +152,7 @@ def _keep_earlier_results(run: RunFolder, prompts: Sequence[str], seeds: int) ->
         )
 
 
-def _saved_labels(run: RunFolder, judge: "Model", clouds: Sequence[list[Poles]]) -> list[list[Label]]:
+def _saved_labels(run: RunFolder, judge: Model, clouds: Sequence[list[Poles]]) -> list[list[Label]]:
     texts = [
         [[[pole.text for pole in side] for side in (poles.negative, poles.positive)] for poles in cloud]
         for cloud in clouds
@@ -168,7 +166,7 @@ def _saved_labels(run: RunFolder, judge: "Model", clouds: Sequence[list[Poles]])
     return [[Label(**label) for label in own] for own in run.fill("names", keys, name, 1, "clouds").records(keys)]
 
 
-def _distinct_labels(judge: "Model", axes: Sequence[list[list[str]]]) -> list[Label]:
+def _distinct_labels(judge: Model, axes: Sequence[list[list[str]]]) -> list[Label]:
     labels: list[Label] = []
     for negative, positive in axes:
         taken = {word for label in labels for word in (label.name, label.opposite)}

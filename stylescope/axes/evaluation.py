@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 from scipy.stats import wilcoxon
+lazy from sentence_transformers import SentenceTransformer
 
 from stylescope.axes.records import ENTANGLED
 from stylescope.axes.rediscovery import describe, rediscovery
@@ -29,8 +30,6 @@ Vectors = Mapping[str, np.ndarray]
 
 def embed_phrases(phrases: list[str]) -> np.ndarray:
     require_extra("evaluate", "sentence_transformers")
-    from sentence_transformers import SentenceTransformer
-
     return SentenceTransformer(EMBEDDER, trust_remote_code=False).encode(phrases, normalize_embeddings=True)
 
 

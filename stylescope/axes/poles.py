@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from stylescope.axes.cloud import Cloud
 from stylescope.axes.components import Component
@@ -12,9 +12,7 @@ from stylescope.sliders.fluency import BASELINE_REPLIES, TRIALS, Baseline, fluen
 from stylescope.sliders.sampling import TEMPERATURE, TOP_P
 from stylescope.sliders.vectors import push
 from stylescope.store import Batch, RunFolder, content_key
-
-if TYPE_CHECKING:
-    from stylescope.engine.model import Model
+lazy from stylescope.engine.model import Model
 
 POLE_TEXTS = 4  # of each side
 _REDRAWS = 2  # of a pole text that loops or is empty; where it lies on the axis plays no part
@@ -34,7 +32,7 @@ class CloudAxis:
         return content_key(self.cloud.prompt, self.cloud.seed, self.cloud.token_ids, self.number)
 
 
-def saved_poles(run: RunFolder, model: "Model", axes: Sequence[CloudAxis]) -> list[Poles]:
+def saved_poles(run: RunFolder, model: Model, axes: Sequence[CloudAxis]) -> list[Poles]:
     by_key = {axis.key: axis for axis in axes}
     rows = run.fill(
         "poles",
@@ -46,7 +44,7 @@ def saved_poles(run: RunFolder, model: "Model", axes: Sequence[CloudAxis]) -> li
     return [Poles.from_saved(saved) for saved in rows.records([axis.key for axis in axes])]
 
 
-def _find_poles(model: "Model", axes: Sequence[CloudAxis], settings: dict[str, Any]) -> Batch:
+def _find_poles(model: Model, axes: Sequence[CloudAxis], settings: dict[str, Any]) -> Batch:
     block, max_new_tokens, strength = settings["block"], settings["max_new_tokens"], settings["strength"]
     clouds = {id(axis.cloud): axis.cloud for axis in axes}
     of_cloud = {identity: _baseline(model, cloud, block) for identity, cloud in clouds.items()}
@@ -84,7 +82,7 @@ class _Wanted(NamedTuple):
     stream: str  # the name of its random stream
 
 
-def _write(model: "Model", wanted: Sequence[_Wanted], redraws: int, block: int, max_new_tokens: int) -> list[Pole]:
+def _write(model: Model, wanted: Sequence[_Wanted], redraws: int, block: int, max_new_tokens: int) -> list[Pole]:
     requests = [
         Request(
             one.baseline.prompts[0],
@@ -106,6 +104,6 @@ def _write(model: "Model", wanted: Sequence[_Wanted], redraws: int, block: int, 
     return poles
 
 
-def _baseline(model: "Model", cloud: Cloud, block: int) -> Baseline:
+def _baseline(model: Model, cloud: Cloud, block: int) -> Baseline:
     replies = cloud.token_ids[:BASELINE_REPLIES]
     return Baseline.of(model, [cloud.prompt_ids] * len(replies), replies, block)

@@ -20,7 +20,7 @@ class Pole:
     loops: bool
     redraws: int  # how many replies before it looped or were empty
 
-    def mirrored(self) -> "Pole":
+    def mirrored(self) -> Pole:
         return replace(self, strength=0 - self.strength, position=self.position and -self.position)
 
 
@@ -32,7 +32,7 @@ class Poles:
     slider: list[Pole]  # from strength -1 to +1, for a run's first seed only
 
     @classmethod
-    def from_saved(cls, saved: dict[str, Any]) -> "Poles":
+    def from_saved(cls, saved: dict[str, Any]) -> Poles:
         return cls(saved["limits"], *([Pole(**pole) for pole in saved[part]] for part in (*SIDES, "slider")))
 
     @property
@@ -43,7 +43,7 @@ class Poles:
         )
         return float(np.mean(positive) - np.mean(negative)) if negative and positive else np.nan
 
-    def mirrored(self) -> "Poles":
+    def mirrored(self) -> Poles:
         parts = self.positive, self.negative, self.slider[::-1]
         return Poles(self.limits[::-1], *([pole.mirrored() for pole in part] for part in parts))
 
@@ -75,7 +75,7 @@ class Axis(AxisMeasures):
     slider: list[Pole]
 
     @classmethod
-    def from_saved(cls, saved: dict[str, Any]) -> "Axis":
+    def from_saved(cls, saved: dict[str, Any]) -> Axis:
         direction, slider = np.array(saved["direction"], np.float32), [Pole(**pole) for pole in saved["slider"]]
         return replace(cls(**saved), direction=direction, slider=slider)
 

@@ -22,7 +22,7 @@ class NamedAxis:
     label: Label
 
     @classmethod
-    def turned_to_label(cls, axis: CloudAxis, poles: Poles, label: Label) -> "NamedAxis":
+    def turned_to_label(cls, axis: CloudAxis, poles: Poles, label: Label) -> NamedAxis:
         """A component's sign means nothing, so + goes to the end that the judge names more clearly."""
         if label.evidence >= label.opposite_evidence:
             return cls(axis, poles, label)

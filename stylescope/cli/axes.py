@@ -5,6 +5,7 @@ import click
 from stylescope.cli import options
 from stylescope.cli.output import finish
 from stylescope.errors import StylescopeError
+lazy from stylescope.axes.discover import check_request, find_axes, read_prompts
 
 
 @options.command()
@@ -42,8 +43,6 @@ def axes(
     Example:
       stylescope axes "Write to my neighbour about their dog." --out runs/dog
     """
-    from stylescope.axes.discover import check_request, find_axes, read_prompts
-
     if (prompt is None) == (not paths):
         raise StylescopeError("give either a PROMPT or --prompts FILE")
     prompts = read_prompts(options.files_if_given(paths, column, "--prompts") or prompt or "")

@@ -1,5 +1,6 @@
 from stylescope.cli import options
 from stylescope.cli.output import say
+lazy from stylescope.engine.checkup import check_up
 
 
 @options.command()
@@ -13,7 +14,5 @@ def check(model: options.ModelChoice) -> None:
     Example:
       stylescope check --model HuggingFaceTB/SmolLM2-135M-Instruct
     """
-    from stylescope.engine.checkup import check_up
-
     for label, value in check_up(model.load()):
         say(f"{label:12}{value}")

@@ -4,6 +4,8 @@ import click
 
 from stylescope.cli import options
 from stylescope.cli.output import finish
+lazy from stylescope.prompts.compare import plan_compare, run_compare
+lazy from stylescope.prompts.metrics import Measures
 
 
 @options.command()
@@ -36,9 +38,6 @@ def compare(
     Example:
       stylescope compare "Avoid mannered prose." "Keep it brief."
     """
-    from stylescope.prompts.compare import plan_compare, run_compare
-    from stylescope.prompts.metrics import Measures
-
     design = plan_compare(first, second, options.files_if_given(tasks, column, "--tasks"), limit, replies, place)
     measures = Measures(metrics)
     finish(run_compare(model.load(), design, out, max_new_tokens, measures), as_json)

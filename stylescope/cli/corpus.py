@@ -2,7 +2,7 @@ import os
 from collections.abc import Callable
 from itertools import takewhile
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -11,9 +11,13 @@ from stylescope.cli.options import ModelChoice
 from stylescope.cli.output import finish, say_findings
 from stylescope.corpus.settings import ARMS, LOSS_WEIGHTS, FitSettings, TrainSettings
 from stylescope.errors import require_extra
-
-if TYPE_CHECKING:
-    from stylescope.corpus.styles import CorpusStyles
+lazy from stylescope.corpus import evaluation
+lazy from stylescope.corpus.assigning import assign_styles
+lazy from stylescope.corpus.finetuning import TrainingSet, finetune
+lazy from stylescope.corpus.fitted import Corpus
+lazy from stylescope.corpus.fitting import fit_styles
+lazy from stylescope.corpus.styles import CorpusStyles, load_corpus_styles
+lazy from stylescope.corpus.weighting import write_weights
 
 
 def _setting(settings: type, name: str, help: str, **details: Any) -> Callable:
@@ -98,9 +102,6 @@ def fit(
     """
     require_extra("train", "torch", "accelerate", "peft")
     settings = FitSettings(**chosen)
-    from stylescope.corpus.fitted import Corpus
-    from stylescope.corpus.fitting import fit_styles
-
     traces = Corpus.read(options.files(paths, column), settings)
     others = [model.load(name) if name else None for name in (encoder, decoder)]
     finish(fit_styles(model.load(), traces, out, settings, others[0], others[1], features_from))
@@ -121,8 +122,6 @@ def assign(fitted: Path, paths: tuple[str, ...], column: dict[str, str], out: Pa
     Example:
       stylescope corpus assign fitted new.jsonl --out labelled
     """
-    from stylescope.corpus.assigning import assign_styles
-
     result = assign_styles(_open_fit(fitted, model), options.files(paths, column), out)
     say_findings(result, f"\nLabels: {out / 'assigned.csv'}")
 
@@ -146,8 +145,6 @@ def weights(
     Example:
       stylescope corpus weights fitted traces.jsonl --out data
     """
-    from stylescope.corpus.weighting import write_weights
-
     result = write_weights(_open_fit(fitted, model), options.files(paths, column), out, seed)
     say_findings(result, f"\nTraining set: {out}")
 
@@ -177,8 +174,6 @@ def train(paths: tuple[str, ...], column: dict[str, str], out: Path, model: Mode
     """
     require_extra("train", "torch", "accelerate", "peft")
     settings = TrainSettings(**chosen)
-    from stylescope.corpus.finetuning import TrainingSet, finetune
-
     traces = TrainingSet(paths[0] if len(paths) == 1 and not column else options.files(paths, column))
     result = finetune(model.load(), traces, out, settings)
     say_findings(result, f"\nModel: {out}")
@@ -205,8 +200,6 @@ def evaluate(paths: tuple[str, ...], column: dict[str, str], out: Path, model: M
       stylescope corpus eval questions.jsonl tuned vanilla --out scores
     """
     require_extra("train", "math_verify")
-    from stylescope.corpus import evaluation
-
     # An arm is a folder or a name on the hub, so the files end where those begin.
     files = [paths[0], *takewhile(os.path.isfile, paths[1:])]
     arms = paths[len(files) :]
@@ -215,8 +208,6 @@ def evaluate(paths: tuple[str, ...], column: dict[str, str], out: Path, model: M
     finish(evaluation.evaluate(models, questions, out, **chosen))
 
 
-def _open_fit(folder: Path, model: ModelChoice) -> "CorpusStyles":
-    from stylescope.corpus.styles import load_corpus_styles
-
+def _open_fit(folder: Path, model: ModelChoice) -> CorpusStyles:
     moved = model.load() if model.name else None
     return load_corpus_styles(folder, moved, model.backend, model.dtype, model.trust_remote_code)

@@ -4,6 +4,9 @@ import click
 
 from stylescope.cli import options
 from stylescope.cli.output import finish
+lazy from stylescope.prompts.design import plan_demo
+lazy from stylescope.prompts.metrics import Measures
+lazy from stylescope.prompts.sweep import run_sweep
 
 
 @options.command()
@@ -16,8 +19,4 @@ def demo(out: Path, model: options.ModelChoice) -> None:
     Example:
       stylescope demo
     """
-    from stylescope.prompts.design import plan_demo
-    from stylescope.prompts.metrics import Measures
-    from stylescope.prompts.sweep import run_sweep
-
     finish(run_sweep(model.load(), plan_demo(), out, 64, Measures()))

@@ -4,6 +4,8 @@ import click
 
 from stylescope.cli import options
 from stylescope.cli.output import say_findings
+lazy from stylescope.axes import evaluation
+lazy from stylescope.report.axes import draw_threshold_sweep
 
 
 @options.command()
@@ -20,9 +22,6 @@ def evaluate(folder: Path, wishes: tuple[Path, ...], ratings: tuple[Path, ...], 
     Example:
       stylescope evaluate runs/dog --wishes first.csv --wishes second.csv --ratings ratings.csv
     """
-    from stylescope.axes.evaluation import evaluate
-    from stylescope.report.axes import draw_threshold_sweep
-
-    result = evaluate(folder, wishes, ratings)
+    result = evaluation.evaluate(folder, wishes, ratings)
     draw_threshold_sweep(result)
     say_findings(result, f"\nSaved in {result.folder}", as_json=as_json)

@@ -5,6 +5,8 @@ import click
 from stylescope.cli import options
 from stylescope.cli.output import say
 from stylescope.cli.steer import vector_options
+lazy from stylescope.sliders.export import check_export, export_vector
+lazy from stylescope.sliders.vectors import read_vector
 
 
 @options.command()
@@ -29,9 +31,6 @@ def export(
     Example:
       stylescope export runs/dog --axis 1 --out dog.gguf
     """
-    from stylescope.sliders.export import check_export, export_vector
-    from stylescope.sliders.vectors import read_vector
-
     vector = read_vector(folder, axis, style, of_prompt, block)
     check_export(vector, out, strength)
     if model.name or not vector.limits:

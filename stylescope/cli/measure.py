@@ -6,6 +6,9 @@ import click
 
 from stylescope.cli import options
 from stylescope.cli.output import say
+lazy from stylescope.measuring import measure_files, summarise
+lazy from stylescope.text.slop import PARTS
+lazy from stylescope.text.stylometrics import SLOP_PARTS
 
 
 @options.command()
@@ -24,9 +27,6 @@ def measure(paths: tuple[str, ...], column: dict[str, str], whole: bool, show_sl
     Example:
       stylescope measure runs/sweep/generations.jsonl
     """
-    from stylescope.measuring import measure_files, summarise
-    from stylescope.text.stylometrics import SLOP_PARTS
-
     records = measure_files(options.files(paths, column, whole), show_slop)
     if as_json:
         _say_list(records)
@@ -44,8 +44,6 @@ def measure(paths: tuple[str, ...], column: dict[str, str], whole: bool, show_sl
 
 def _say_hits(records: Iterator[dict[str, Any]]) -> Iterator[dict[str, Any]]:
     """Pass the records on, and print the hits of each as it goes by."""
-    from stylescope.text.slop import PARTS
-
     for record in records:
         if record["hits"]:
             say(f"{record['id']}: {record['slop']:.1f} hits per 100 words")

@@ -5,16 +5,15 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from stylescope.errors import StylescopeError
-
-if TYPE_CHECKING:
-    from stylescope.engine.model import Model
-    from stylescope.inputs import Files
-    from stylescope.store import RunFolder
+lazy from stylescope.engine.load import load_model
+lazy from stylescope.engine.model import Model
+lazy from stylescope.inputs import Files
+lazy from stylescope.store import RunFolder
 
 DEFAULT_MODEL = "Qwen/Qwen2.5-1.5B-Instruct"
 DEMO_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -58,13 +57,11 @@ def assignments(values: Sequence[str]) -> dict[str, str]:
     return found
 
 
-def files(paths: Sequence[str], columns: dict[str, str], whole: bool = False) -> "Files":
-    from stylescope.inputs import Files
-
+def files(paths: Sequence[str], columns: dict[str, str], whole: bool = False) -> Files:
     return Files(paths, columns, whole)
 
 
-def files_if_given(paths: Sequence[str], columns: dict[str, str], option: str) -> "Files | None":
+def files_if_given(paths: Sequence[str], columns: dict[str, str], option: str) -> Files | None:
     if columns and not paths:
         raise StylescopeError(f"a column is named for {option}, which is not given; see --help for each file's option")
     return files(paths, columns) if paths else None
@@ -124,12 +121,10 @@ class ModelChoice:
     dtype: str
     trust_remote_code: bool
 
-    def load(self, name: str | None = None) -> "Model":
-        from stylescope.engine.load import load_model
-
+    def load(self, name: str | None = None) -> Model:
         return load_model(name or self.name or DEFAULT_MODEL, self.backend, self.dtype, self.trust_remote_code)
 
-    def load_for(self, run: "RunFolder") -> "Model":
+    def load_for(self, run: RunFolder) -> Model:
         """The model given, or else the run's own."""
         name = self.name or run.settings["model"]
         if not self.name and Path(name).is_absolute() and not Path(name).is_dir():

@@ -2,15 +2,18 @@
 
 import json
 import shutil
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
+lazy from rich import box
+lazy from rich.console import Console
+lazy from rich.table import Table
+lazy from rich.text import Text
 
 from stylescope import launch
 from stylescope.text.printable import printable
-
-if TYPE_CHECKING:
-    from stylescope.results import Result
+lazy from stylescope.report import write_report
+lazy from stylescope.results import Result
 
 _SHOWN = 300  # characters of a task or a reply
 
@@ -24,7 +27,7 @@ def say_json(value: Any) -> None:
     say(json.dumps(value, indent=2, allow_nan=False))
 
 
-def say_findings(result: "Result", *last_lines: str, as_json: bool = False) -> None:
+def say_findings(result: Result, *last_lines: str, as_json: bool = False) -> None:
     if as_json:
         say_json(result.summary)
     else:
@@ -34,24 +37,17 @@ def say_findings(result: "Result", *last_lines: str, as_json: bool = False) -> N
         say(f"The result that this folder held before is kept in {result.earlier}", err=as_json)
 
 
-def finish(result: "Result", as_json: bool = False) -> None:
+def finish(result: Result, as_json: bool = False) -> None:
     """Print the findings and, for a saved run, draw its report."""
-    from stylescope.report import write_report
-
     say_findings(result, as_json=as_json)
     if result.folder and launch.is_main():
         say(f"\nReport: {write_report(result.folder)}", err=as_json)
 
 
-def _example(result: "Result") -> list[str]:
+def _example(result: Result) -> list[str]:
     """One task's replies side by side, over the words that each wording made more and less common."""
     if not (example := result.summary.get("example")):
         return []
-    from rich import box
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
-
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, expand=True)
     rows = {row["label"]: row for row in result.tables["wordings"]}
     cells = []

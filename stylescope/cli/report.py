@@ -4,6 +4,8 @@ import click
 
 from stylescope.cli import options
 from stylescope.cli.output import finish, say
+lazy from stylescope.prompts.side_by_side import side_by_side
+lazy from stylescope.report import write_report
 
 
 @options.command()
@@ -19,11 +21,7 @@ def report(folders: tuple[Path, ...], out: Path | None) -> None:
     Example:
       stylescope report runs/before runs/system --out runs/places
     """
-    from stylescope.report import write_report
-
     if not folders[1:]:
         return say(f"Report: {write_report(folders[0], out)}")
-
-    from stylescope.prompts.side_by_side import side_by_side
 
     finish(side_by_side(folders, out or "side-by-side"))

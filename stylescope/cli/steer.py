@@ -5,6 +5,8 @@ import click
 
 from stylescope.cli import options
 from stylescope.cli.output import say
+lazy from stylescope.sliders.steer import steered_reply
+lazy from stylescope.sliders.vectors import check_strength, read_vector
 
 
 def vector_options(command: Callable) -> Callable:
@@ -45,9 +47,6 @@ def steer(
     Example:
       stylescope steer runs/dog --axis 1 --strength -0.6 "Ask my landlord to fix the tap."
     """
-    from stylescope.sliders.steer import steered_reply
-    from stylescope.sliders.vectors import check_strength, read_vector
-
     check_strength(strength)
     vector = read_vector(folder, axis, style, of_prompt, block)
     say(steered_reply(model.load_for(vector.run), vector, prompt, strength, max_new_tokens, seed))

@@ -4,6 +4,9 @@ import click
 
 from stylescope.cli import options
 from stylescope.cli.output import finish
+lazy from stylescope.prompts.design import plan_sweep
+lazy from stylescope.prompts.metrics import Measures
+lazy from stylescope.prompts.sweep import run_sweep
 
 
 @options.command()
@@ -42,13 +45,8 @@ def sweep(
     Example:
       stylescope sweep --limit 60 --out runs/sweep
     """
-    from stylescope.prompts.design import plan_sweep
-    from stylescope.prompts.metrics import Measures
-
     wordings = options.files_if_given(styles, style_column, "--styles")
     design = plan_sweep(wordings, options.files_if_given(tasks, column, "--tasks"), limit, replies, place)
     measures = Measures(metrics, design.styles)
-
-    from stylescope.prompts.sweep import run_sweep
 
     finish(run_sweep(model.load(), design, out, max_new_tokens, measures))

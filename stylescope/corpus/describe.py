@@ -1,6 +1,6 @@
 """What a fit found: each style's share, name, profile and typical traces, and scores on held-out questions."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from sklearn.decomposition import PCA
@@ -16,9 +16,7 @@ from stylescope.naming import name_difference
 from stylescope.results import Table
 from stylescope.store import Batch, RunFolder, content_key
 from stylescope.text.surface import FORMATTING_FEATURES, SURFACE_FEATURES, formatting_features, surface_features
-
-if TYPE_CHECKING:
-    from stylescope.engine.model import Model
+lazy from stylescope.engine.model import Model
 
 _TYPICAL = 4
 _MAP_POINTS = 800
@@ -26,7 +24,7 @@ _SHOWN_CHARACTERS = 1500
 
 
 def describe(
-    run: RunFolder, fitted: Fitted, model: "Model", name_styles: bool
+    run: RunFolder, fitted: Fitted, model: Model, name_styles: bool
 ) -> tuple[dict[str, Any], dict[str, Table]]:
     corpus, traces = fitted.corpus, fitted.corpus.traces
     count = len(fitted.arrays["mixture_weights"])
@@ -83,7 +81,7 @@ def describe(
         "style_count": fitted.choice,
         "losses": [{"step": step, **losses} for step, losses in enumerate(fitted.history, 1)],
     }
-    summary = {
+    summary: dict[str, Any] = {
         "model": model.name,
         "n_traces": len(traces),
         "n_questions": len(present),
@@ -108,7 +106,7 @@ def _shown(row: dict[str, Any], most: int) -> dict[str, Any]:
     return {"row": row["row"], **cut}
 
 
-def _names(run: RunFolder, namer: "Model", fitted: Fitted, typical: list[np.ndarray]) -> list[str]:
+def _names(run: RunFolder, namer: Model, fitted: Fitted, typical: list[np.ndarray]) -> list[str]:
     """Each style's most typical traces against the least similar answers to the same questions, so that the name is
     not their topic's. No two styles get one name."""
     traces = fitted.corpus.traces

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -22,9 +22,7 @@ from stylescope.inputs import Row, Source, read_rows
 from stylescope.results import Result, load_result, save_result
 from stylescope.store import MANIFEST, Batch, Rows, RunFolder, content_key, read_json, write_lines
 from stylescope.text.surface import surface_features
-
-if TYPE_CHECKING:
-    from stylescope.engine.model import Model
+lazy from stylescope.engine.model import Model
 
 MOST_QUESTIONS, MOST_SAMPLES, MOST_REPLIES = 100_000, 4096, 5_000_000
 _GRADED_AT_ONCE = 2048
@@ -34,7 +32,7 @@ _LEAST = 1e-6  # top-p or temperature; float32 loses smaller ones
 @dataclass
 class _Arm:
     name: str
-    model: "Model"
+    model: Model
     styles: list[int]  # the prefixes it was trained with; none for an unlabelled arm or any other model
     profile: dict[str, Any] | None
     trained_on: set[int]
@@ -42,7 +40,7 @@ class _Arm:
     hearing: Chat  # reads its replies. An arm's thoughts are part of its style, so they are kept
 
     @classmethod
-    def of(cls, model: "Model") -> "_Arm":
+    def of(cls, model: Model) -> _Arm:
         if not (model.folder / MANIFEST).exists():
             return cls(Path(model.name).name, model, [], None, set(), model.chat, model.chat)
         summary = load_result(RunFolder.open(model.folder, "corpus train").path).summary
@@ -77,7 +75,7 @@ def read_questions(source: Source) -> list[Row]:
 
 
 def evaluate(
-    models: Sequence["Model"],
+    models: Sequence[Model],
     questions: Source,
     out: str | Path,
     samples: int | None = None,
@@ -192,7 +190,9 @@ class _Replies:
 
         def grade(keys: list[str]) -> Batch:
             answers = (row_of[key.split("-")[0]]["answer"] for key in keys)
-            return list(map(is_correct, (record["text"] for record in self.rows.records(keys)), answers)), {}
+            return list(
+                map(is_correct, (record["text"] for record in self.rows.records(keys)), answers, strict=True)
+            ), {}
 
         self.grades: Rows = run.fill(f"grades-{VERSION}", self.keys, grade, _GRADED_AT_ONCE, unit="replies")
 

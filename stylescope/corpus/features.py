@@ -9,15 +9,13 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import compress, pairwise
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import scipy.linalg
 
 from stylescope.store import Batch, Rows, content_key
-
-if TYPE_CHECKING:
-    from stylescope.engine.model import Model
+lazy from stylescope.engine.model import Model
 
 WIDTH = 256  # of content and of style
 _COMPONENTS = 768
@@ -32,7 +30,7 @@ Arrays = Mapping[str, Any]
 class Encoder:
     """Reads traces with the shared engine. Traces found in `known`, a fit's saved rows, are not read again."""
 
-    def __init__(self, model: "Model", most_tokens: int, known: Rows | None = None) -> None:
+    def __init__(self, model: Model, most_tokens: int, known: Rows | None = None) -> None:
         self.model, self.known = model, known
         self.most_tokens = min(most_tokens, model.context_length)
         self.blocks = [min(int(depth * model.n_blocks), model.n_blocks - 1) for depth in (0.1, 0.3, 0.5)]
@@ -65,7 +63,7 @@ class Encoder:
         return counts.tolist(), {"pooled": pooled}
 
 
-def opening(model: "Model") -> list[int]:
+def opening(model: Model) -> list[int]:
     """What the model expects before plain text: Gemma and Llama work badly without their BOS."""
     return model.chat.tokenizer("")["input_ids"]
 

@@ -6,9 +6,11 @@ from collections import Counter
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+lazy import torch
+lazy from peft.helpers import disable_input_dtype_casting
 
 from stylescope import launch
 from stylescope.corpus.settings import ARMS, MOST_STYLES, TrainSettings
@@ -23,9 +25,9 @@ from stylescope.inputs.spool import Spool
 from stylescope.results import Result, load_result, save_result
 from stylescope.store import RunFolder, checksum, read_json, write_json
 from stylescope.text.surface import surface_features
-
-if TYPE_CHECKING:
-    from stylescope.engine.model import Model
+lazy from stylescope.corpus import training
+lazy from stylescope.corpus.replies import ReplyLoss
+lazy from stylescope.engine.model import Model
 
 TRAINED_QUESTIONS = "questions.json"
 _PROFILE_TRACES = 2000  # of each style
@@ -67,7 +69,7 @@ class TrainingSet:
 
 
 def finetune(
-    model: "Model", data: Source | TrainingSet, out: str | Path, settings: TrainSettings | None = None
+    model: Model, data: Source | TrainingSet, out: str | Path, settings: TrainSettings | None = None
 ) -> Result:
     """Fine-tune `model`. Afterwards `out` is a transformers folder that `load_model` and `evaluate` take."""
     require_extra("train", "torch", "accelerate", "peft")
@@ -79,8 +81,6 @@ def finetune(
     if not settings.lora_rank and needed > model.backend.memory:
         raise StylescopeError(f"training all of {model.name} needs over {needed / 1e9:.0f} GB; use LoRA (--lora-rank)")
     examples, excluded = tokenise(model, data, settings)
-    from stylescope.corpus import training
-
     recorded = {**model.identity, **asdict(settings), "corpus": data.traces.fingerprint}
     del recorded["micro_batch_size"]  # changes no result, so a run that ran out of memory can resume with less
     with RunFolder.start(out, "corpus train", recorded) as run:
@@ -122,7 +122,7 @@ def finetune(
         return result
 
 
-def tokenise(model: "Model", data: TrainingSet, settings: TrainSettings) -> tuple[Spool, Counter[str]]:
+def tokenise(model: Model, data: TrainingSet, settings: TrainSettings) -> tuple[Spool, Counter[str]]:
     """The arm's examples. A trace that does not fit is left out and counted: a cut one would teach a cut answer."""
     label, is_weighted = ARMS[settings.arm]
     # Shuffling keeps each label's share, and takes away only its meaning.
@@ -145,7 +145,7 @@ def tokenise(model: "Model", data: TrainingSet, settings: TrainSettings) -> tupl
     return examples, data.traces.excluded + too_long
 
 
-def _check_styles_fit(styles: np.ndarray, lengths: np.ndarray, limit: int, model: "Model") -> None:
+def _check_styles_fit(styles: np.ndarray, lengths: np.ndarray, limit: int, model: Model) -> None:
     """A style that loses most of its traces would still be offered and scored, though the model hardly saw it."""
     for style in np.unique(styles):
         own = lengths[styles == style]
@@ -159,13 +159,7 @@ def _check_styles_fit(styles: np.ndarray, lengths: np.ndarray, limit: int, model
             )
 
 
-def _train(model: "Model", examples: Spool, settings: TrainSettings, checkpoint: Path) -> tuple[Any, list[Any]]:
-    import torch
-    from peft.helpers import disable_input_dtype_casting
-
-    from stylescope.corpus import training
-    from stylescope.corpus.replies import ReplyLoss
-
+def _train(model: Model, examples: Spool, settings: TrainSettings, checkpoint: Path) -> tuple[Any, list[Any]]:
     torch.manual_seed(settings.seed)
     dtype, rank = model.identity["dtype"], settings.lora_rank
     longest = max(len(row["prompt"]) + len(row["reply"]) for row in examples)
@@ -189,5 +183,5 @@ def _is_finished(folder: Path) -> bool:
     try:
         files = load_result(folder).summary["files"]
         return (folder / TRAINED_QUESTIONS).exists() and all(checksum(folder / name) == files[name] for name in files)
-    except (StylescopeError, FileNotFoundError):
+    except StylescopeError, FileNotFoundError:
         return False

@@ -32,7 +32,7 @@ class Corpus:
     n_unpaired: int  # traces whose question has no different answer
 
     @classmethod
-    def read(cls, source: Source, settings: FitSettings) -> "Corpus":
+    def read(cls, source: Source, settings: FitSettings) -> Corpus:
         if settings.label_column in ("question", "text", "row"):
             raise StylescopeError(f"{settings.label_column} cannot be the label column; name the teacher's column")
         traces = Traces(source, ["question", *filter(None, [settings.label_column])])

@@ -4,10 +4,11 @@ import tempfile
 from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from sklearn.mixture import GaussianMixture
+lazy import torch
 
 from stylescope import launch
 from stylescope.corpus import features, start
@@ -21,18 +22,18 @@ from stylescope.errors import StylescopeError, require_extra
 from stylescope.inputs import Source
 from stylescope.results import Result, save_result
 from stylescope.store import Batch, Rows, RunFolder
-
-if TYPE_CHECKING:
-    from stylescope.engine.model import Model
+lazy from stylescope.corpus import autoencoder, training
+lazy from stylescope.engine.load import load_model
+lazy from stylescope.engine.model import Model
 
 
 def fit_styles(
-    model: "Model",
+    model: Model,
     corpus: Source | Corpus,
     out: str | Path,
     settings: FitSettings | None = None,
-    encoder: "Model | None" = None,
-    decoder: "Model | None" = None,
+    encoder: Model | None = None,
+    decoder: Model | None = None,
     features_from: str | Path | None = None,
     name_styles: bool = True,
 ) -> Result:
@@ -60,8 +61,6 @@ def fit_styles(
 
         final = frozen
         if settings.encoder_lora_rank:
-            from stylescope.engine.load import load_model
-
             choice = (encoder.identity["backend"], encoder.identity["dtype"], encoder.trust_remote_code)
             trained = load_model(run.path / TRAINED_ENCODER, *choice)
             final = _Features(run, corpus.traces, Encoder(trained, settings.encoder_tokens))
@@ -114,7 +113,7 @@ class _Features:
             return np.memmap(file, np.float32, "r", shape=(len(self.keys), len(projection["centre"])))
 
 
-def _check_trainable(settings: FitSettings, encoder: "Model", decoder: "Model") -> None:
+def _check_trainable(settings: FitSettings, encoder: Model, decoder: Model) -> None:
     if settings.reconstruct_tokens + 8 > decoder.context_length:
         raise StylescopeError(f"{decoder.name} has a context of {decoder.context_length:,}; reconstruct fewer tokens")
     trained = {"--decoder": decoder} | ({"--encoder": encoder} if settings.encoder_lora_rank else {})
@@ -144,15 +143,12 @@ def _train(
     frozen: _Features,
     arrays: dict[str, np.ndarray],
     ngrams: list[str],
-    decoder: "Model",
+    decoder: Model,
     settings: FitSettings,
 ) -> list[dict[str, float]]:
     """Train the heads in `arrays`, and save the encoder if it was trained too; returns each step's losses."""
-    import torch
 
-    from stylescope.corpus import autoencoder, training
-
-    def load(model: "Model", rank: int, blocks: int | None = None) -> Any:
+    def load(model: Model, rank: int, blocks: int | None = None) -> Any:
         return training.with_lora(training.load_language_model(model, model.identity["dtype"]), rank, blocks)
 
     def tokeniser(encode: Callable[[list[str]], list[list[int]]]) -> autoencoder.Tokenise:

@@ -10,8 +10,10 @@ import json
 import sys
 import threading
 from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from subprocess import DEVNULL, PIPE, Popen
+
+lazy from math_verify import parse, verify
 
 from stylescope.errors import StylescopeError
 
@@ -65,10 +67,8 @@ def same_maths(gold: str, reply: str) -> bool:
 
 def serve() -> None:
     """The worker: a line of JSON in and a line out, until its input ends."""
-    from math_verify import parse, verify
-
     answers, sys.stdout = sys.stdout, sys.stderr  # whatever a library prints is no answer
-    read = lru_cache(maxsize=64)(lambda text: parse(text, parsing_timeout=None))
+    read = lru_cache(maxsize=64)(partial(parse, parsing_timeout=None))  # imports the library, before any timer runs
     print("ready", file=answers, flush=True)
     for line in sys.stdin:
         gold, reply, seconds = json.loads(line)

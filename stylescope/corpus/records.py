@@ -50,7 +50,7 @@ class Style:
     phrases: Table  # that it uses far more often than the others do
 
     @classmethod
-    def all_from(cls, tables: dict[str, Table]) -> list["Style"]:
+    def all_from(cls, tables: dict[str, Table]) -> list[Style]:
         rows = tables["styles"]
         shares = np.array([row["share"] for row in rows])
 

@@ -55,7 +55,7 @@ def recover(fitted: Fitted, column: str, styles: np.ndarray) -> tuple[Any, dict[
         return agreement(k_means(x, len(values), 10, fitted.settings.seed))
 
     def probed(train: np.ndarray, test: np.ndarray) -> dict[str, Any]:
-        probe = make_pipeline(StandardScaler(), LogisticRegression(C=0.05, max_iter=1000)).fit(train, known)
+        probe = make_pipeline(StandardScaler(), LogisticRegression(alpha=20, max_iter=1000)).fit(train, known)
         return stats.share_interval(by_question(probe.predict(test) == labels)).columns("probe")
 
     def centred(x: np.ndarray, sample: np.ndarray) -> np.ndarray:
@@ -69,9 +69,9 @@ def recover(fitted: Fitted, column: str, styles: np.ndarray) -> tuple[Any, dict[
         STYLE: [unit(fitted.code("style", sample)) for sample in labelled],
         "content vector c": [unit(fitted.code("content", sample)) for sample in labelled],
         "frozen features": frozen,
-        BASELINE: list(map(centred, frozen, labelled)),
+        BASELINE: list(map(centred, frozen, labelled, strict=True)),
         "the heads' input": inputs,
-        "the heads' input minus the question's mean": list(map(centred, inputs, labelled)),
+        "the heads' input minus the question's mean": list(map(centred, inputs, labelled, strict=True)),
     }
     scores = [{"features": name, **clustered(test), **probed(train, test)} for name, (train, test) in views.items()]
     scores.append({"features": "the mixture's styles", **agreement(styles[held_out])})

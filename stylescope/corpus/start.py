@@ -102,7 +102,7 @@ def choose_count(x: np.ndarray, questions: np.ndarray, seed: int) -> tuple[int, 
 def random_heads(components: int, seed: int) -> dict[str, np.ndarray]:
     random = np.random.default_rng(seed)
     hidden = min(components, WIDTH)
-    heads = {}
+    heads: dict[str, np.ndarray] = {}
     for name in ("content", "style"):
         heads[f"{name}_in"] = random.normal(size=(components, hidden))
         heads[f"{name}_bias"] = np.zeros(hidden)

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import safetensors.numpy
@@ -15,9 +15,8 @@ from stylescope.errors import StylescopeError
 from stylescope.inputs.chats import Message, as_prompt
 from stylescope.results import Writers
 from stylescope.store import RunFolder, read_json, write_bytes, write_json
-
-if TYPE_CHECKING:
-    from stylescope.engine.model import Model
+lazy from stylescope.engine.load import load_model
+lazy from stylescope.engine.model import Model
 
 CHUNK = 512  # traces in memory at a time
 TRAINED_ENCODER = "encoder"  # its folder within a fit
@@ -43,7 +42,7 @@ class CorpusStyles:
     ngrams: list[str] = field(repr=False)
     arrays: dict[str, np.ndarray] = field(repr=False)  # the projection, the heads and the mixture
     encoder_settings: dict[str, Any] = field(repr=False)  # model, revision, tokens
-    model: "Model | None" = field(default=None, repr=False)
+    model: Model | None = field(default=None, repr=False)
     backend: str = field(default="auto", repr=False)
     dtype: str = field(default="auto", repr=False)
     trust_remote_code: bool = field(default=False, repr=False)
@@ -68,8 +67,6 @@ class CorpusStyles:
 
     @cached_property
     def encoder(self) -> Encoder:
-        from stylescope.engine.load import load_model
-
         saved = self.encoder_settings
         name = saved["model"] or self.folder / TRAINED_ENCODER
         model = self.model or load_model(name, self.backend, self.dtype, self.trust_remote_code)
@@ -92,7 +89,7 @@ class CorpusStyles:
 
 def load_corpus_styles(
     folder: str | Path,
-    model: "Model | None" = None,
+    model: Model | None = None,
     backend: str = "auto",
     dtype: str = "auto",
     trust_remote_code: bool = False,
@@ -102,7 +99,7 @@ def load_corpus_styles(
     saved = read_json(path / "styles.json")
     try:
         arrays = safetensors.numpy.load_file(path / "styles.safetensors")
-    except (FileNotFoundError, safetensors.SafetensorError):
+    except FileNotFoundError, safetensors.SafetensorError:
         raise StylescopeError(f"{path} is unfinished or damaged; run the command that made it again") from None
     return CorpusStyles(
         path, saved["names"], saved["marks"], arrays, saved["encoder"], model, backend, dtype, trust_remote_code

@@ -4,7 +4,7 @@ from array import array
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -13,8 +13,6 @@ from stylescope.inputs import Source, read_rows
 from stylescope.inputs.chats import transcript
 from stylescope.inputs.spool import Spool
 from stylescope.store import content_key
-
-T = TypeVar("T")
 
 
 class Traces(Spool):
@@ -63,6 +61,6 @@ def exclusions(excluded: Mapping[str, int], unit: str = "traces") -> list[str]:
     return [f"{unit.capitalize()} left out as {reason}: {count:,}." for reason, count in excluded.items() if count]
 
 
-def chunks(items: Iterable[T], size: int) -> Iterator[list[T]]:
+def chunks[T](items: Iterable[T], size: int) -> Iterator[list[T]]:
     iterator = iter(items)
     return iter(lambda: list(islice(iterator, size)), [])

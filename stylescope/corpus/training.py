@@ -10,7 +10,7 @@ import re
 import shutil
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import safetensors.torch
@@ -25,9 +25,7 @@ from stylescope.engine.torch.network import adapted_layers, find_blocks, load_ne
 from stylescope.errors import StylescopeError
 from stylescope.progress import progress_bar
 from stylescope.store import atomic, checksum, read_json, write_json
-
-if TYPE_CHECKING:
-    from stylescope.engine.model import Model
+lazy from stylescope.engine.model import Model
 
 Losses = dict[str, torch.Tensor]
 _WARMUP_SHARE = 0.05
@@ -43,7 +41,7 @@ class Objective(torch.nn.Module):
         raise NotImplementedError
 
 
-def load_language_model(model: "Model", dtype: str) -> Any:
+def load_language_model(model: Model, dtype: str) -> Any:
     """The engine's model as a transformers one to be trained: its text decoder alone, with any adapter merged in."""
     network = load_network(model.architecture, model.weights, getattr(torch, dtype), model.trust_remote_code)
     for layer, down, up in adapted_layers(find_blocks(network, model.n_blocks), model.weights.adapter):
@@ -114,7 +112,7 @@ def cross_entropies(model: Any, targets: torch.Tensor, **inputs: torch.Tensor) -
 def batch_at(step: int, size: int, total: int, seed: int) -> np.ndarray:
     """The step's items, from an endless series of shuffles of `range(total)`."""
     epochs, places = np.divmod(np.arange(step * size, (step + 1) * size), total)
-    shuffles = {epoch: np.random.default_rng([seed, epoch]).permutation(total) for epoch in set(epochs)}
+    shuffles = {epoch: np.random.default_rng([seed, epoch]).permutation(total) for epoch in set(epochs.tolist())}
     return np.array([shuffles[epoch][place] for epoch, place in zip(epochs, places, strict=True)])
 
 
@@ -171,7 +169,7 @@ def optimise(
 
 class _PartTrainer(Trainer):
     loss_is_scaled_for_ga = True
-    progress: "_Progress"
+    progress: _Progress
 
     def compute_loss(self, model: Any, inputs: dict[str, int], *_: Any, **__: Any) -> torch.Tensor:
         losses = model(**inputs)

@@ -29,7 +29,7 @@ class Adapter:
     config: dict[str, Any]
 
     @classmethod
-    def find(cls, name: str, folder: Path) -> "Adapter | None":
+    def find(cls, name: str, folder: Path) -> Adapter | None:
         """None if the folder holds no adapter, or only the config that a fused one left behind."""
         file = next((folder / file for file in FILES if (folder / file).exists()), None)
         if file is None or not (folder / CONFIG).exists():

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+lazy from transformers import CONFIG_MAPPING, AutoConfig, PreTrainedConfig
+
 from stylescope.errors import StylescopeError
 
 
@@ -13,9 +15,7 @@ class Architecture:
     config: Any  # transformers' reading of it, which fills in defaults and renames old keys
 
     @classmethod
-    def read(cls, name: str, folder: Path, trust_remote_code: bool) -> "Architecture":
-        from transformers import CONFIG_MAPPING, AutoConfig, PreTrainedConfig
-
+    def read(cls, name: str, folder: Path, trust_remote_code: bool) -> Architecture:
         try:
             saved, _ = PreTrainedConfig.get_config_dict(folder)
             kind = saved["model_type"]

@@ -63,7 +63,7 @@ class Chat:
         except StylescopeError:
             self.has_system_turn = False
 
-    def thinking(self) -> "Chat":
+    def thinking(self) -> Chat:
         """The same, for replies that may open with a thought: the model writes it whole, marks included."""
         return Chat(self.tokenizer, list(self.stop_tokens), self.context_length, thinks=True)
 

@@ -61,7 +61,7 @@ def self_check(backend: Backend, chat: Chat, reload: Callable[[], None]) -> Outc
     return Outcome(speedups, error, effect_error, *cache.row_bytes())
 
 
-def _exact_speedups(probes: "_Probes", reload: Callable[[], None]) -> tuple[Speedups, float]:
+def _exact_speedups(probes: _Probes, reload: Callable[[], None]) -> tuple[Speedups, float]:
     backend = probes.backend
     fastest = Speedups(kernels=backend.has_kernels, always=backend.everywhere, capture=backend.everywhere)
     if (error := probes.float32_error(fastest)) <= _EXACT:
@@ -84,7 +84,7 @@ def _exact_speedups(probes: "_Probes", reload: Callable[[], None]) -> tuple[Spee
     return replace(best, always=NOWHERE, capture=NOWHERE), error
 
 
-def _least_float32(probes: "_Probes", speedups: Speedups) -> tuple[Speedups, float]:
+def _least_float32(probes: _Probes, speedups: Speedups) -> tuple[Speedups, float]:
     """Raise the blocks that add much error by themselves; while the whole is still off, be stricter."""
     backend = probes.backend
     with suppress(RuntimeError), backend.running():  # some families cannot run their parts in bfloat16

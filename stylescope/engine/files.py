@@ -25,7 +25,7 @@ class Weights:
     adapter: Adapter | None = None
 
     @classmethod
-    def find(cls, name: str, folder: Path, adapter: Adapter | None = None) -> "Weights":
+    def find(cls, name: str, folder: Path, adapter: Adapter | None = None) -> Weights:
         """A whole file, or a whole set of shards. An index is believed only while all that it names is there."""
         found = next(filter(None, (sorted(folder.glob(pattern)) for pattern in WEIGHT_PATTERNS)), [])
         if not found:

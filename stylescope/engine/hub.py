@@ -37,11 +37,11 @@ def fetch(name: str, patterns: Sequence[str], called: str | None = None) -> Path
         return Path(snapshot_download(name, allow_patterns=list(patterns), tqdm_class=_DownloadBar))
     except errors.GatedRepoError:
         problem = f"is gated; accept its licence at https://huggingface.co/{name}, then run: hf auth login"
-    except (errors.RepositoryNotFoundError, errors.HFValidationError):
+    except errors.RepositoryNotFoundError, errors.HFValidationError:
         problem = "is neither a folder nor a model on the hub; check the spelling, or for a private one: hf auth login"
-    except (errors.LocalEntryNotFoundError, errors.HfHubHTTPError):
+    except errors.LocalEntryNotFoundError, errors.HfHubHTTPError:
         problem = "is not on this machine and the hub did not serve it; check the name and the network"
-    except (httpx.TransportError, errors.XetDownloadError):
+    except httpx.TransportError, errors.XetDownloadError:
         problem = "could not be downloaded, since the connection dropped; run it again to go on"
     raise StylescopeError(f"{called or name} {problem}")
 
@@ -63,5 +63,5 @@ def announce(name: str, folder: Path, pattern: str) -> None:
 def _listing(name: str) -> dict[str, int]:
     try:
         return {file.path: getattr(file, "size", 0) for file in HfApi().list_repo_tree(name)}
-    except (OSError, httpx.HTTPError):  # `fetch` will say why
+    except OSError, httpx.HTTPError:  # `fetch` will say why
         return {}

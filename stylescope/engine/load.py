@@ -6,6 +6,8 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
+lazy from transformers import AutoTokenizer
+
 from stylescope.engine import adapter, hub
 from stylescope.engine.adapter import Adapter
 from stylescope.engine.architecture import Architecture
@@ -78,8 +80,6 @@ def _check_quantisation(name: str, method: str | None, backend: str) -> None:
 
 
 def _load_chat(name: str, folder: Path, base: Path, architecture: Architecture, trust_remote_code: bool) -> Chat:
-    from transformers import AutoTokenizer
-
     cure = "copy the tokenizer's files from the model that it was made from"
     if not any((folder / file).exists() for file in _TOKENIZER_FILES):
         raise StylescopeError(f"{name} has no tokenizer; {cure}")

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -18,8 +18,6 @@ from stylescope.engine.sampling import Sampler
 from stylescope.engine.startup import checked_load
 from stylescope.errors import StylescopeError
 from stylescope.store import content_key
-
-T = TypeVar("T")
 
 # The most that a wave's caches take, beside the weights, where memory is shared with the rest of a laptop.
 _LAPTOP_BUDGET = 2 * 2**30
@@ -100,11 +98,11 @@ class Model:
 
     def stream(
         self, request: Request, max_new_tokens: int, temperature: float = 0.0, top_p: float = 1.0
-    ) -> Generator[int, None, None]:
+    ) -> Generator[int]:
         """One reply's tokens as they come. Closing the generator stops the work."""
         self._check_requests([request], max_new_tokens, temperature, top_p, None)  # now, not at the first token
 
-        def tokens() -> Generator[int, None, None]:
+        def tokens() -> Generator[int]:
             prefill = self.ready().speedups.prefill(self.backend, _BATCH_TOKENS[self.backend.device], 1)
             decoding = self._decoding(max_new_tokens, temperature, top_p, [request.seed or (0,)])
             with self._running():
@@ -228,7 +226,7 @@ class Model:
                 f"{self.name} ran out of memory on a single text; use a shorter one, or a smaller model"
             ) from None
 
-    def _in_waves(self, lengths: list[int], run: Callable[[list[int], int], list[T]], decoding: bool) -> list[T]:
+    def _in_waves[T](self, lengths: list[int], run: Callable[[list[int], int], list[T]], decoding: bool) -> list[T]:
         """Run the rows in groups that fit in memory. A group that does not after all is halved."""
 
         def most_rows(length: int) -> int:

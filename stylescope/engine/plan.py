@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
-from os.path import commonprefix
+
+from stylescope.text.prefix import common_length
 
 # A prefix that saves fewer tokens than this does not pay for a pass of its own.
 LEAST_SAVING = 64
@@ -33,7 +34,7 @@ def share_prefixes(
     while pending:
         members, parent, start, depth = pending.pop()
         first, last = heads[members[0]], heads[members[-1]]  # sorted, so these two differ first
-        common = len(commonprefix([first, last]))  # type: ignore[type-var]
+        common = common_length(first, last)
         if (len(members) - 1) * (common - start) >= least_saving:
             n_prefixes += 1
             if depth == len(levels):

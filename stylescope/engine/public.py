@@ -72,13 +72,13 @@ def generate(
 
 def stream(
     model: Model, prompt: Prompt, max_new_tokens: int = 128, temperature: float = 0.0, top_p: float = 1.0, seed: int = 0
-) -> Generator[str, None, None]:
+) -> Generator[str]:
     """One reply's text, in pieces as it comes. Nothing more is computed once you stop reading, or call `close()`."""
     [request] = _requests(model, [prompt], seed)
     return _pieces(model, model.stream(request, max_new_tokens, temperature, top_p))
 
 
-def _pieces(model: Model, tokens: Generator[int, None, None]) -> Generator[str, None, None]:
+def _pieces(model: Model, tokens: Generator[int]) -> Generator[str]:
     ids: list[int] = []
     text = shown = ""
     with closing(tokens):

@@ -19,7 +19,7 @@ class Speedups:
     capture: Precise = NOWHERE  # and here too, the small differences between prompts
 
     @classmethod
-    def from_saved(cls, saved: dict[str, Any]) -> "Speedups":
+    def from_saved(cls, saved: dict[str, Any]) -> Speedups:
         always, capture = (Precise(*map(tuple, saved[name])) for name in ("always", "capture"))
         return replace(cls(**saved), always=always, capture=capture)
 

@@ -68,5 +68,5 @@ def _remembered(path: Path) -> Outcome | None:
     try:
         saved = json.loads(path.read_bytes())
         return Outcome(**saved | {"speedups": Speedups.from_saved(saved["speedups"])})
-    except (OSError, ValueError, KeyError, TypeError):
+    except OSError, ValueError, KeyError, TypeError:
         return None

@@ -7,6 +7,11 @@ from typing import IO, Any
 from xml.etree.ElementTree import ParseError
 from zipfile import BadZipFile, ZipFile
 
+lazy import openpyxl
+lazy import pyarrow.parquet
+lazy from openpyxl.cell.cell import ERROR_CODES
+lazy from openpyxl.utils.escape import unescape
+
 from stylescope.errors import StylescopeError, require_extra
 from stylescope.inputs.columns import Columns
 from stylescope.inputs.fields import Fields
@@ -18,8 +23,6 @@ _PARQUET_BATCH = 256  # rows
 
 def read_workbook(file: IO[bytes], name: str, columns: Columns) -> Iterator[Record]:
     """The one visible sheet that has the columns."""
-    import openpyxl
-
     try:
         if sum(part.file_size for part in ZipFile(file).infolist()) > MAX_WORKBOOK:
             raise StylescopeError(f"{name} is over the limit of {MAX_WORKBOOK // 10**6} MB unpacked; save it as CSV")
@@ -44,14 +47,12 @@ def read_workbook(file: IO[bytes], name: str, columns: Columns) -> Iterator[Reco
             yield from records(islice(_rows(sheet), index + 1, None), names, index + 2)
     except StylescopeError:
         raise
-    except (BadZipFile, KeyError, ParseError, ValueError, TypeError, OSError):
+    except BadZipFile, KeyError, ParseError, ValueError, TypeError, OSError:
         raise StylescopeError(f"{name} is damaged, locked or not a workbook; save it again as .xlsx or CSV") from None
 
 
 def read_parquet(file: IO[bytes], name: str, columns: Columns) -> Iterator[Record]:
     require_extra("parquet", "pyarrow")
-    import pyarrow.parquet
-
     try:
         table = pyarrow.parquet.ParquetFile(file)
         names = table.schema_arrow.names
@@ -60,14 +61,11 @@ def read_parquet(file: IO[bytes], name: str, columns: Columns) -> Iterator[Recor
         batches = table.iter_batches(_PARQUET_BATCH, columns=list(filter(columns.may_read, names)), use_threads=False)
         for number, row in enumerate((row for batch in batches for row in batch.to_pylist()), 1):
             yield f"row {number}", Fields.of(row)
-    except (pyarrow.ArrowException, OSError):
+    except pyarrow.ArrowException, OSError:
         raise StylescopeError(f"{name} is damaged or not a Parquet file; save or download it again") from None
 
 
 def _rows(sheet: Any) -> Iterator[list[Any]]:
-    from openpyxl.cell.cell import ERROR_CODES
-    from openpyxl.utils.escape import unescape
-
     sheet.reset_dimensions()  # some programs state them wrongly, which would cut rows off
     for row in sheet.iter_rows(values_only=True):
         cells = [None if cell in ERROR_CODES else cell for cell in row]  # such as #NAME?, for a text that starts with -

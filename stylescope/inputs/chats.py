@@ -43,7 +43,7 @@ def read_chat(value: Any, name: str) -> list[Message]:
     if isinstance(value, str):
         try:
             value = json.loads(value)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             raise StylescopeError(f"{name!r} is not valid JSON; give it a list of messages") from None
     turns = [Fields.of(turn) for turn in (value if is_list(value) else [None])]
     if not all(isinstance(turn, Fields) and turn.value("role", "from") for turn in turns):

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from io import TextIOWrapper
 from typing import IO
 
+lazy import chardet
+
 from stylescope.errors import StylescopeError
 from stylescope.inputs.fields import MAX_CELL
 from stylescope.text.characters import undecoded_at
@@ -18,8 +20,6 @@ _SAMPLE = 500_000  # bytes
 
 def decoded(file: IO[bytes], encodings: tuple[str, ...]) -> TextIOWrapper:
     """The file in the likeliest of `encodings`. A byte that does not fit becomes a lone surrogate."""
-    import chardet
-
     found = chardet.detect(file.read(_SAMPLE), max_bytes=_SAMPLE, include_encodings=encodings, no_match_encoding=None)
     file.seek(0)
     encoding = "utf-8-sig" if found["encoding"] in (None, "ascii") else found["encoding"]

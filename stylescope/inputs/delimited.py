@@ -26,7 +26,7 @@ def read_table(text: IO[str], name: str, columns: Columns, may_be_lines: bool = 
     first_lines = list(islice(lines, MAX_TITLE_ROWS + 1))
     rows = _joined_at_open_quotes(first_lines)
     delimiters = [_likeliest_delimiter(row, columns) for row in rows]
-    head = list(map(_split, rows, delimiters))
+    head = list(map(_split, rows, delimiters, strict=True))
     if not any(map(width, head)) and not may_be_lines:
         return
     index = find_header(head, columns)

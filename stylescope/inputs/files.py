@@ -87,7 +87,7 @@ def read_files(files: Files, columns: Columns, max_bytes: int) -> Iterator[tuple
                     yield name, Document(Path(os.path.relpath(path, shared)).as_posix(), text)
                 else:
                     yield from ((f"{name}, {where}", record) for where, record in _records(file, name, columns))
-        except (EOFError, gzip.BadGzipFile, zlib.error, UnicodeError):
+        except EOFError, gzip.BadGzipFile, zlib.error, UnicodeError:
             raise StylescopeError(f"{name} is cut short or damaged; save or download it again") from None
 
 

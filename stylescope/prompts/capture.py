@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,9 +18,7 @@ from stylescope.prompts.mixes import Mixes
 from stylescope.prompts.replies import Replies, follow_replies
 from stylescope.prompts.saved import Captures
 from stylescope.store import Batch, RunFolder
-
-if TYPE_CHECKING:
-    from stylescope.engine.model import Model
+lazy from stylescope.engine.model import Model
 
 
 class Evidence(NamedTuple):
@@ -33,7 +31,7 @@ class Evidence(NamedTuple):
 
 @contextmanager
 def gathered(
-    model: "Model", design: Design, out: str | Path | None, kind: str, max_new_tokens: int
+    model: Model, design: Design, out: str | Path | None, kind: str, max_new_tokens: int
 ) -> Iterator[Evidence]:
     """Start or resume a run, compute what it lacks, and hold it. With no `out`, the run is then deleted."""
     if max_new_tokens < 0:
@@ -63,7 +61,7 @@ def gathered(
         yield Evidence(captures, lineup, mixes, replies, model.chat.shown(lineup.prompt(0, 1)))
 
 
-def _fill(model: "Model", captures: Captures, judged: Captures, more_bytes: int) -> None:
+def _fill(model: Model, captures: Captures, judged: Captures, more_bytes: int) -> None:
     """All of the design's prompts, and those of the controls that get a reply."""
     missing: dict[int, dict[str, Any]] = {}  # by the longest reply: each missing prompt
     for each in (captures, judged):
@@ -80,7 +78,7 @@ def _fill(model: "Model", captures: Captures, judged: Captures, more_bytes: int)
         _fill_queue(model, captures.run, prompt_of, cap)
 
 
-def _fill_queue(model: "Model", run: RunFolder, prompt_of: dict[str, list[int]], tokens: int) -> None:
+def _fill_queue(model: Model, run: RunFolder, prompt_of: dict[str, list[int]], tokens: int) -> None:
     def compute(keys: list[str]) -> Batch:
         replies = model.generate([Request(prompt_of[key]) for key in keys], tokens, capture=True)
         records = [

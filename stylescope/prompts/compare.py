@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -25,9 +25,7 @@ from stylescope.prompts.saved import Captures
 from stylescope.prompts.verdicts import DERAILED, Verdict, what_would_settle
 from stylescope.records import MISSING
 from stylescope.results import Result
-
-if TYPE_CHECKING:
-    from stylescope.engine.model import Model
+lazy from stylescope.engine.model import Model
 
 TASKS = 24  # of the built-in bank
 
@@ -40,7 +38,7 @@ _MEANINGS = {
 
 
 def compare(
-    model: "Model",
+    model: Model,
     first: str,
     second: str | None = None,
     tasks: Source | None = None,
@@ -79,7 +77,7 @@ def plan_compare(
 
 
 def run_compare(
-    model: "Model", design: Design, out: str | Path | None, max_new_tokens: int, measures: Measures
+    model: Model, design: Design, out: str | Path | None, max_new_tokens: int, measures: Measures
 ) -> Result:
     with gathered(model, design, out, "compare", max_new_tokens) as evidence:
         fill_lens(model, evidence.captures)

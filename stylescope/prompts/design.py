@@ -40,7 +40,7 @@ class Design(Grid):
         replies: int | None,
         place: str = "before",
         silent: Sequence[int] = (),
-    ) -> "Design":
+    ) -> Design:
         """Placebos are the baseline of the look inside the model, so they need no replies."""
         if place not in ("before", "after", "system"):
             raise StylescopeError(f"the place is {place!r}; choose before, after or system")
@@ -106,7 +106,7 @@ class Lineup(Design):
     """A design's wordings with their controls in place of its placebos: what verdicts are made from."""
 
     @classmethod
-    def of(cls, design: Design) -> "Lineup":
+    def of(cls, design: Design) -> Lineup:
         styles = [UNSTYLED, *(design.styles[index] for index in design.wordings)]
         silent = [place for place, index in enumerate(design.wordings, 1) if index in design.silent]
         for size in sorted({length_class(style.text) for style in styles[1:]}) or [0]:

@@ -40,12 +40,12 @@ class Gram:
     cross: np.ndarray  # the same shape: a task's effects with the sum of all other tasks' effects, made symmetric
 
     @classmethod
-    def of(cls, effects: np.ndarray) -> "Gram":
+    def of(cls, effects: np.ndarray) -> Gram:
         total = effects.sum(0, dtype=np.float64).astype(effects.dtype)
         return cls.from_products(products(effects, effects), products(effects, total))
 
     @classmethod
-    def from_products(cls, own: np.ndarray, with_total: np.ndarray) -> "Gram":
+    def from_products(cls, own: np.ndarray, with_total: np.ndarray) -> Gram:
         own, with_total = own.astype(float), with_total.astype(float)
         return cls(own, (with_total + with_total.swapaxes(1, 2)) / 2 - own)
 
@@ -53,7 +53,7 @@ class Gram:
     def n_tasks(self) -> int:
         return len(self.own)
 
-    def mix(self, weights: np.ndarray) -> "Gram":
+    def mix(self, weights: np.ndarray) -> Gram:
         """For weighted sums of the styles [mixes, styles], such as clusters or differences."""
         return Gram(weights @ self.own @ weights.T, weights @ self.cross @ weights.T)
 

@@ -3,7 +3,8 @@
 import re
 from collections import Counter
 from collections.abc import Mapping
-from os.path import commonprefix
+
+from stylescope.text.prefix import common_length
 
 _LONGEST = 60
 _RECOGNISABLE = 30  # characters that two wordings must share for their openings to be of no use
@@ -14,7 +15,7 @@ def labels(texts: Mapping[str, str]) -> dict[str, str]:
     lines = {name: " ".join(text.split()) for name, text in texts.items()}
     found = {}
     for name, line in lines.items():
-        shared = max((commonprefix([line, other]) for other in lines.values() if other != line), key=len, default="")
+        shared = line[: max((common_length(line, other) for other in lines.values() if other != line), default=0)]
         if len(line) > _LONGEST and len(shared) >= _RECOGNISABLE:
             # From the start of the sentence, unless that leaves no room for what differs.
             starts = [match.end() for match in re.finditer(r"[.!?:] ", shared) if len(shared) - match.end() < 25]

@@ -3,7 +3,6 @@
 import shutil
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,9 +10,7 @@ from stylescope import launch
 from stylescope.prompts.gram import Gram, centre, products
 from stylescope.prompts.saved import Captures
 from stylescope.store import Batch, content_key
-
-if TYPE_CHECKING:
-    from stylescope.engine.model import Model
+lazy from stylescope.engine.model import Model
 
 LENS_TOKENS = 10
 _SUMS, _GRAMS, _LENS = "centred-logit-sums", "centred-logit-grams", "lens"
@@ -22,7 +19,7 @@ _BATCH = 32  # tasks
 _MOST_SUMS = 12  # besides one a category; each is [styles, vocab] on disk until the Gram matrices are done
 
 
-def fill_logits(model: "Model", captures: Captures) -> None:
+def fill_logits(model: Model, captures: Captures) -> None:
     """Two passes over the tasks: one sums the logit effects, and one multiplies each task's with those sums."""
     run, design, keys = captures.run, captures.design, _task_keys(captures)
     # A process that skipped the stage would leave the others waiting, so all follow the first.
@@ -74,7 +71,7 @@ def logit_grams(captures: Captures) -> dict[str | None, Gram]:
     return grams
 
 
-def fill_lens(model: "Model", captures: Captures) -> None:
+def fill_lens(model: Model, captures: Captures) -> None:
     def top_tokens(effects: np.ndarray) -> list[list[str]]:
         tops = model.top_tokens(effects, LENS_TOKENS)
         # The final norm would blow the rounding error of a zero effect up into tokens.
@@ -101,7 +98,7 @@ def _task_keys(captures: Captures) -> list[str]:
     return [content_key(captures.fingerprint, task) for task in range(len(captures.design.tasks))]
 
 
-def _logit_effects(model: "Model", residuals: np.ndarray) -> Iterator[np.ndarray]:
+def _logit_effects(model: Model, residuals: np.ndarray) -> Iterator[np.ndarray]:
     """[a few tasks, styles, vocab] at a time."""
     _, n_styles, hidden = residuals.shape
     step = max(1, _CHUNK // (n_styles * model.vocab_size))

@@ -6,7 +6,6 @@ between two is Hellinger's, in which rare words count too.
 """
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -16,9 +15,7 @@ from stylescope.prompts.placebo import category_share
 from stylescope.prompts.saved import Captures
 from stylescope.records import Interval
 from stylescope.store import Batch, content_key
-
-if TYPE_CHECKING:
-    from stylescope.engine.model import Model
+lazy from stylescope.engine.model import Model
 
 MIX_SIZE = 8192
 _MIXES = "word-mixes"
@@ -42,7 +39,7 @@ class Mixes:
     def missing_bytes(self) -> int:
         return sum(key not in self.captures.run.rows(_MIXES) for key in self.keys.flat) * MIX_SIZE * 4
 
-    def fill(self, model: "Model") -> None:
+    def fill(self, model: Model) -> None:
         design, saved = self.captures.design, self.captures.replies()
         # Style by style, so that the prompts of a batch share their first tokens.
         place_of = {key: (self.tasks[row], style) for (style, row), key in np.ndenumerate(self.keys.T)}

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,9 +9,7 @@ from stylescope.engine.requests import Request
 from stylescope.prompts.saved import Captures
 from stylescope.store import Batch, content_key
 from stylescope.text.repetition import loops
-
-if TYPE_CHECKING:
-    from stylescope.engine.model import Model
+lazy from stylescope.engine.model import Model
 
 _LONGER = "longer-replies"
 _MOST_TOKENS, _MOST_DOUBLINGS = 4096, 4
@@ -32,7 +29,7 @@ class Reply:
 Replies = dict[tuple[int, int], Reply]  # by (task, style)
 
 
-def follow_replies(model: "Model", captures: Captures) -> Replies:
+def follow_replies(model: Model, captures: Captures) -> Replies:
     """Each reply, followed past the cap while many of its wording's are unfinished."""
     run, design = captures.run, captures.design
     replies = {
@@ -62,7 +59,7 @@ def _so_far(saved: dict) -> tuple[str, int, bool]:
     return saved["text"], saved["n_tokens"], not saved["truncated"]
 
 
-def _go_on(model: "Model", by_key: dict[str, tuple], tokens: int, keys: list[str]) -> Batch:
+def _go_on(model: Model, by_key: dict[str, tuple], tokens: int, keys: list[str]) -> Batch:
     """A reply that would pass the end of the context stays as it is."""
     begun = [by_key[key] for key in keys]
     prompts = model.chat.prompts([prompt for prompt, _ in begun])

@@ -23,7 +23,7 @@ class Captures:
         self.fingerprint = content_key(list(self.keys.flat), *groups)
 
     @classmethod
-    def open(cls, folder: str | Path) -> "Captures":
+    def open(cls, folder: str | Path) -> Captures:
         run = RunFolder.open(folder, "sweep", "compare")
         return cls(run, Design.load(run.path))
 

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from stylescope.inputs import Source
 from stylescope.prompts.analysis import analyse_sweep
@@ -11,13 +10,11 @@ from stylescope.prompts.design import Design, plan_sweep
 from stylescope.prompts.logits import fill_lens, fill_logits
 from stylescope.prompts.metrics import Measures, OwnMetrics
 from stylescope.results import Result
-
-if TYPE_CHECKING:
-    from stylescope.engine.model import Model
+lazy from stylescope.engine.model import Model
 
 
 def sweep(
-    model: "Model",
+    model: Model,
     styles: Source | None = None,
     tasks: Source | None = None,
     out: str | Path | None = None,
@@ -38,9 +35,7 @@ def sweep(
     return run_sweep(model, design, out, max_new_tokens, Measures(metrics, design.styles))
 
 
-def run_sweep(
-    model: "Model", design: Design, out: str | Path | None, max_new_tokens: int, measures: Measures
-) -> Result:
+def run_sweep(model: Model, design: Design, out: str | Path | None, max_new_tokens: int, measures: Measures) -> Result:
     with gathered(model, design, out, "sweep", max_new_tokens) as evidence:
         fill_logits(model, evidence.captures)
         fill_lens(model, evidence.captures)

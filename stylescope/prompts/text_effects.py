@@ -43,7 +43,7 @@ class Texts:
     measured: dict[tuple[int, int], dict[str, float | None]]  # by (task, style), as the measures gave them
 
     @classmethod
-    def of(cls, replies: Replies, tasks: Sequence[int], n_styles: int, measures: Measures) -> "Texts":
+    def of(cls, replies: Replies, tasks: Sequence[int], n_styles: int, measures: Measures) -> Texts:
         row_of, shape = {task: row for row, task in enumerate(tasks)}, (len(tasks), n_styles)
         texts = cls(
             measures.keys,

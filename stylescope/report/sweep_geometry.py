@@ -139,7 +139,7 @@ def cosine_matrix(view: View) -> None:
             points = view.looks[cluster].points
             ax.plot(x, y, **points | {"ms": points["ms"] * type_size / 9.5}, clip_on=False, in_layout=False)
         if n <= 14:
-            for row, across in np.argwhere(np.isfinite(cosines)):
+            for row, across in np.argwhere(np.isfinite(cosines)).tolist():
                 value = cosines[row, across]
                 colour = "white" if abs(value) > 0.75 else theme.INK
                 ax.text(across, row, f"{value:z.1f}".replace("-", "−"), size=8, ha="center", va="center", color=colour)

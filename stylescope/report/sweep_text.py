@@ -86,7 +86,7 @@ def _cumulative(rows: Table, key: str) -> tuple[np.ndarray, np.ndarray]:
     known = np.isfinite(values)
     finished = known & (column(rows, "truncated") == 0) if key in _LENGTHS else known
     steps, counts = np.unique(values[finished], return_counts=True)
-    shares = np.cumsum(counts) / max(known.sum(), 1)
+    shares = np.cumsum(counts) / max(int(known.sum()), 1)
     visible = np.diff(np.floor(300 * shares), prepend=-1) > 0  # finer steps than a pixel only swell the SVG
     return steps[visible], shares[visible]
 

@@ -7,7 +7,6 @@ would never write. Both are judged against unsteered replies, so lists, verse an
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,9 +14,7 @@ from stylescope.engine.requests import Request, random_stream
 from stylescope.progress import progress_bar
 from stylescope.sliders.sampling import TEMPERATURE, TOP_P
 from stylescope.text.repetition import repetition
-
-if TYPE_CHECKING:
-    from stylescope.engine.model import Model
+lazy from stylescope.engine.model import Model
 
 TRIALS, _MUST_PASS = 4, 3  # replies at each push
 BASELINE_REPLIES = 8
@@ -38,7 +35,7 @@ class Baseline:
     repetition: float
 
     @classmethod
-    def of(cls, model: "Model", prompts: Sequence[list[int]], replies: Sequence[list[int]], block: int) -> "Baseline":
+    def of(cls, model: Model, prompts: Sequence[list[int]], replies: Sequence[list[int]], block: int) -> Baseline:
         readings = model.read(prompts, replies, [block], score=True)
         return cls(
             prompts,
@@ -52,7 +49,7 @@ class Baseline:
 
 
 def fluent_limits(
-    model: "Model", directions: Sequence[np.ndarray], baselines: Sequence[Baseline], block: int, max_new_tokens: int
+    model: Model, directions: Sequence[np.ndarray], baselines: Sequence[Baseline], block: int, max_new_tokens: int
 ) -> np.ndarray:
     """[directions, 2]: the longest fluent push against and along each unit direction. The searches share batches."""
     sides = [(sign * d * base.norm, base) for d, base in zip(directions, baselines, strict=True) for sign in (-1, 1)]
@@ -89,7 +86,7 @@ class _Search:
 
 
 def _stay_fluent(
-    model: "Model", pushes: Sequence[tuple[np.ndarray, Baseline]], block: int, max_new_tokens: int
+    model: Model, pushes: Sequence[tuple[np.ndarray, Baseline]], block: int, max_new_tokens: int
 ) -> np.ndarray:
     requests = [
         Request(baseline.prompts[trial % len(baseline.prompts)], random_stream(0, "trial", trial), push)

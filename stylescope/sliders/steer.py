@@ -1,18 +1,15 @@
 """Reply to any prompt under a saved axis, or under a wording's vector in place of the wording."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from stylescope.engine.requests import Request, random_stream
 from stylescope.sliders.sampling import TEMPERATURE, TOP_P, check_sampling
 from stylescope.sliders.vectors import DEFAULT_STRENGTH, Vector, check_strength, read_vector
-
-if TYPE_CHECKING:
-    from stylescope.engine.model import Model
+lazy from stylescope.engine.model import Model
 
 
 def steer(
-    model: "Model",
+    model: Model,
     folder: str | Path,
     prompt: str,
     axis: int | None = None,
@@ -33,7 +30,7 @@ def steer(
     )
 
 
-def steered_reply(model: "Model", vector: Vector, prompt: str, strength: float, max_new_tokens: int, seed: int) -> str:
+def steered_reply(model: Model, vector: Vector, prompt: str, strength: float, max_new_tokens: int, seed: int) -> str:
     check_sampling([prompt], 1, max_new_tokens, seed)
     check_strength(strength)
     (ids,) = model.chat.prompts([prompt])

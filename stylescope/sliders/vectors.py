@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,9 +13,7 @@ from stylescope.inputs import balanced, read_tasks
 from stylescope.sliders.fluency import BASELINE_REPLIES, Baseline, fluent_limits
 from stylescope.sliders.sampling import TEMPERATURE, TOP_P
 from stylescope.store import Batch, RunFolder, content_key, read_json
-
-if TYPE_CHECKING:
-    from stylescope.engine.model import Model
+lazy from stylescope.engine.model import Model
 
 DEFAULT_STRENGTH, MAX_STRENGTH = 0.6, 100.0
 _STYLE_DEPTH = 0.6  # of the way through the model
@@ -37,7 +34,7 @@ class Vector:
         check_strength(strength)
         return push(self.direction, self.limits, strength)
 
-    def fitted_to(self, model: "Model") -> "Vector":
+    def fitted_to(self, model: Model) -> Vector:
         """Refuse any model but the vector's own. A wording's fluent limits are found once, and kept in its run."""
         settings = self.run.settings
         if model.identity["revision"] != settings["revision"]:
@@ -54,7 +51,7 @@ class Vector:
                 rows = run.fill("limits", keys, lambda _: self._find_limits(model), 1)
         return replace(self, limits=tuple(rows.records(keys)[0]), model_type=model.model_type)
 
-    def _find_limits(self, model: "Model") -> Batch:
+    def _find_limits(self, model: Model) -> Batch:
         prompts = model.chat.prompts([task.text for task in balanced(read_tasks(), BASELINE_REPLIES)])
         requests = [Request(prompt, random_stream(0, "baseline", number)) for number, prompt in enumerate(prompts)]
         replies = [reply.token_ids for reply in model.generate(requests, _CALIBRATION_TOKENS, TEMPERATURE, TOP_P)]

@@ -15,7 +15,7 @@ def test_pass_at_k_is_the_mean_over_every_even_draw(correct, k):
     prefixes, samples = correct.shape
     k = k % correct.size + 1
     solved = [
-        np.mean([any(map(any, draw)) for draw in product(*map(combinations, correct, sizes))])
+        np.mean([any(map(any, draw)) for draw in product(*map(combinations, correct, sizes, strict=True))])
         for sizes in product(range(samples + 1), repeat=prefixes)
         if sum(sizes) == k and max(sizes) - min(sizes) <= 1
     ]

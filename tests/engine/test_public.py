@@ -74,6 +74,6 @@ def test_a_bad_prompt_is_refused_at_once(tiny_model, prompt):
 
 @pytest.mark.parametrize("package", [ss, corpus])
 def test_an_editor_sees_every_public_name(package):
-    stub = ast.parse(Path(package.__file__).with_suffix(".pyi").read_text())
-    names = [alias.asname for node in stub.body if isinstance(node, ast.ImportFrom) for alias in node.names]
+    source = ast.parse(Path(package.__file__).read_text())
+    names = [alias.name for node in source.body if isinstance(node, ast.ImportFrom) for alias in node.names]
     assert sorted(names) == package.__all__ and all(callable(getattr(package, name)) for name in names)

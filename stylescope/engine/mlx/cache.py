@@ -20,7 +20,7 @@ class Cache:
     drop_share = 1 / 16  # dropping a row copies all the others
 
     @classmethod
-    def empty(cls, network: Any, rows: int | None) -> "Cache":
+    def empty(cls, network: Any, rows: int | None) -> Cache:
         layers = make_prompt_cache(network)
         return cls([layer.merge([layer] * rows) for layer in layers]) if rows else cls(layers)
 
@@ -43,12 +43,12 @@ class Cache:
         states = tree_flatten([layer.state for layer in self.layers])
         return [array for _, array in states if isinstance(array, mx.array)]
 
-    def take(self, rows: np.ndarray) -> "Cache":
+    def take(self, rows: np.ndarray) -> Cache:
         taken = Cache(copy.deepcopy(self.layers))  # arrays are shared until they are written to
         taken.keep(rows)
         return taken
 
-    def join(self, others: Sequence["Cache"]) -> "Cache":
+    def join(self, others: Sequence[Cache]) -> Cache:
         if others:  # by halves, since each `extend` copies both sides
             half = len(others) // 2
             self.join(others[:half])
@@ -62,7 +62,7 @@ class Cache:
         for layer in self.layers:
             layer.filter(rows.tolist())
 
-    def cast_like(self, other: "Cache") -> None:
+    def cast_like(self, other: Cache) -> None:
         for layer, model in zip(self._leaves(), other._leaves(), strict=True):
             if not layer.empty():
                 layer.state = tree_map(_cast_like, layer.state, model.state)

@@ -27,7 +27,7 @@ def load_network(architecture: Architecture, weights: Weights, trust_remote_code
         kind = MODEL_REMAPPING.get(config["model_type"], config["model_type"])
         try:
             module = import_module(f"mlx_lm.models.{kind}")
-        except (ImportError, SystemExit):  # one family exits if a package of its own is missing
+        except ImportError, SystemExit:  # one family exits if a package of its own is missing
             raise ValueError(f"mlx-lm cannot run {kind} models; upgrade it, or use --backend torch") from None
 
         class Network(module.Model):  # type: ignore[name-defined]

@@ -35,7 +35,7 @@ class Cache:
         return all(type(layer) in known for layer in DynamicCache(config=config).layers)
 
     @classmethod
-    def empty(cls, config: Any, rows: int | None) -> "Cache":
+    def empty(cls, config: Any, rows: int | None) -> Cache:
         if not cls.can_hold(config):
             raise NotImplementedError("the rows of this kind of cache cannot be copied")
         inner = DynamicCache(config=config)
@@ -88,10 +88,10 @@ class Cache:
         yield
         self.lengths, self.padding, self._last_positions = self.lengths - padding, padding, None
 
-    def take(self, rows: np.ndarray) -> "Cache":
+    def take(self, rows: np.ndarray) -> Cache:
         return _gather([(self, rows)], used_up=False)
 
-    def join(self, others: Sequence["Cache"]) -> "Cache":
+    def join(self, others: Sequence[Cache]) -> Cache:
         return _gather([(part, np.arange(len(part.lengths))) for part in (self, *others)], used_up=True)
 
     @torch.inference_mode()
@@ -104,7 +104,7 @@ class Cache:
                 slot.holder[slot.key] = array[: len(rows)]
         self.lengths, self.padding = self.lengths[rows], self.padding[rows]
 
-    def cast_like(self, other: "Cache") -> None:
+    def cast_like(self, other: Cache) -> None:
         for slot, model in zip(self.slots(), other.slots(), strict=True):
             if slot.array is not None:
                 slot.holder[slot.key] = slot.array.to(model.array.dtype)
@@ -119,7 +119,7 @@ class Cache:
             sum(row.nbytes for by_column, row in filled if not by_column),
         )
 
-    def slots(self) -> list["_Slot"]:
+    def slots(self) -> list[_Slot]:
         found = []
         for layer in self.inner.layers if self.inner is not None else ():
             found += [_Slot(layer, vars(layer), name, True) for name in ("keys", "values") if name in vars(layer)]
