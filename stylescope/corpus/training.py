@@ -113,7 +113,7 @@ def batch_at(step: int, size: int, total: int, seed: int) -> np.ndarray:
     """The step's items, from an endless series of shuffles of `range(total)`."""
     epochs, places = np.divmod(np.arange(step * size, (step + 1) * size), total)
     shuffles = {epoch: np.random.default_rng([seed, epoch]).permutation(total) for epoch in set(epochs.tolist())}
-    return np.array([shuffles[epoch][place] for epoch, place in zip(epochs, places, strict=True)])
+    return np.array([shuffles[epoch][place] for epoch, place in zip(epochs.tolist(), places.tolist(), strict=True)])
 
 
 def optimise(
