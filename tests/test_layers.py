@@ -8,7 +8,7 @@ import stylescope
 
 PACKAGE = Path(stylescope.__file__).parent
 METHODS = {"prompts", "axes", "corpus"}
-FACES = {"cli", "report"}
+FACES = {"__init__", "cli", "report"}
 
 
 def name_of(path):
