@@ -10,7 +10,9 @@ import transformers
 
 import stylescope as ss
 from stylescope.cli.options import DEMO_MODEL
-from stylescope.prompts.design import Design, plan_demo
+from stylescope.inputs import balanced, read_styles, read_tasks
+
+CLUSTERS = {"placebo": 3, "plain": 2, "ornate": 2, "brief": 2, "verbose": 1, "tone_formal": 1, "tone_friendly": 1}
 
 
 def plain_statistics(states: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -21,21 +23,26 @@ def plain_statistics(states: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return units @ units.T, (means**2).sum(1) / (effects**2).sum(2).mean(0)
 
 
+def statistics(residuals: np.ndarray, logits: np.ndarray, tasks: int) -> list[np.ndarray]:
+    """Cosines and rho for each block, then for the logits, less the shift that changes no probability."""
+    layers = [*residuals.swapaxes(0, 1), logits - logits.mean(-1, keepdims=True)]
+    found = [plain_statistics(layer.reshape(tasks, -1, layer.shape[-1])) for layer in layers]
+    return [np.array(each) for each in zip(*found, strict=True)]
+
+
 @torch.inference_mode()
-def reference(name: str, design: Design) -> list[tuple[np.ndarray, np.ndarray]]:
-    """For each block, then for the logits."""
+def reference(name: str, prompts: list[str]) -> tuple[np.ndarray, np.ndarray]:
+    """Residuals [prompts, blocks, hidden] and logits."""
     tokenizer = transformers.AutoTokenizer.from_pretrained(name)
     model = transformers.AutoModelForCausalLM.from_pretrained(name, dtype="float32")
-    blocks, shape = model.get_decoder().layers, (len(design.tasks), len(design.styles))
-    taps: list[list[np.ndarray]] = [[] for _ in range(len(blocks) + 1)]
-    for module, kept in zip([*blocks, model.lm_head], taps, strict=True):
+    modules = [*model.get_decoder().layers, model.lm_head]
+    taps: list[list[np.ndarray]] = [[] for _ in modules]
+    for module, kept in zip(modules, taps, strict=True):
         module.register_forward_hook(lambda _, __, x, kept=kept: kept.append(x[0, -1].numpy().copy()))
-    for cell in np.ndindex(shape):
-        turn = [{"role": "user", "content": design.prompt(*cell)}]
+    for prompt in prompts:
+        turn = [{"role": "user", "content": prompt}]
         model(**tokenizer.apply_chat_template(turn, add_generation_prompt=True, return_tensors="pt"), logits_to_keep=1)
-    *states, logits = (np.reshape(kept, (*shape, -1)) for kept in taps)
-    # A shift common to all logits changes no probability, so sweeps leave it out.
-    return [plain_statistics(each) for each in (*states, logits - logits.mean(-1, keepdims=True))]
+    return np.stack(taps[:-1], 1), np.array(taps[-1])
 
 
 @click.command(help=__doc__)
@@ -43,16 +50,17 @@ def reference(name: str, design: Design) -> list[tuple[np.ndarray, np.ndarray]]:
 @click.option("--model", "name", default=DEMO_MODEL, help="One with no soft-cap on its logits.")
 @click.option("--tasks", default=24)
 def main(settings: tuple[str, ...], name: str, tasks: int) -> None:
-    design = Design.plan(plan_demo().styles, None, tasks, None)
-    expected = reference(name, design)
+    ids = {f"{cluster}_{number + 1}" for cluster, count in CLUSTERS.items() for number in range(count)}
+    wordings = ["", *(style.text for style in read_styles() if style.id in ids)]
+    prompts = [task.prompt(wording) for task in balanced(read_tasks(), tasks) for wording in wordings]
+    expected = statistics(*reference(name, prompts), tasks)
     click.echo("| Backend | Precision | Cosine, any block | rho, any block | Cosine, logits | rho, logits |")
     for setting in settings:
         model = ss.load_model(name, *setting.split(":"))
-        summary = ss.sweep(model, design.styles, design.tasks, max_new_tokens=0).summary
-        errors = [
-            np.abs(np.subtract([*summary["residual"][key], summary["logits"][key]], [pair[place] for pair in expected]))
-            for place, key in enumerate(("cosine", "rho"))
-        ]
+        states = ss.capture(model, prompts)
+        found = statistics(states.residuals, states.logits, tasks)
+        model.release()
+        errors = [np.abs(mine - plain) for mine, plain in zip(found, expected, strict=True)]
         worst = [error[part].max() for part in (slice(-1), -1) for error in errors]
         click.echo("| " + " | ".join([*setting.split(":"), *(f"{value:.2g}" for value in worst)]) + " |")
 

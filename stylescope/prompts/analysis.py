@@ -84,7 +84,7 @@ def analyse_sweep(evidence: Evidence, measures: Measures) -> Result:
     leading = [index_of[row.style] for row in findings.leading(wordings)]
     summary = describe_run(sheet) | {
         "findings": findings.headlines(wordings, n_tasks, bool(evidence.replies))
-        + [answer.answer for answer in answers],
+        + [answer.answer for answer in answers if answer.details],
         "example": example(sheet.judge, leading, sheet.labels),
         "answers": answers,
         "styles": design.styles,

@@ -144,7 +144,8 @@ def plan_demo() -> Design:
         "Use rich, flowery language.",
     )
     bank = {style.text: style for style in read_styles()}
-    return Design.plan([UNSTYLED, *builtin_placebos()[:3], *(bank[text] for text in wanted)], None, 18, None)
+    questions = [task for task in read_tasks() if task.category == "open_qa"]  # whose answers are short, and so quick
+    return Design.plan([UNSTYLED, *builtin_placebos()[:3], *(bank[text] for text in wanted)], questions, 16, None)
 
 
 def fresh_placebos(styles: Sequence[Style]) -> list[Style]:

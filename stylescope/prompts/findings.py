@@ -25,8 +25,9 @@ def quoted(row: WordingRow) -> str:
 
 
 def leading(rows: Sequence[WordingRow]) -> list[WordingRow]:
-    """The strongest effect, and the one that differs most from it in length."""
-    active = sorted((row for row in rows if row.effect == "effect"), key=lambda row: -row.strength.estimate)
+    """The strongest effect, if possible one that shows in length, and the one that differs most from it in length."""
+    active = [row for row in rows if row.effect == "effect"]
+    active.sort(key=lambda row: (row.length_ratio.low <= 1 <= row.length_ratio.high, -row.strength.estimate))
     if len(active) < 2:
         return active
     lengths = np.nan_to_num(np.log([row.length_ratio.estimate for row in active]))
@@ -120,8 +121,10 @@ def opposites(pairs: Sequence[Opposites], n_blocks: int) -> Answer:
     for pair in pairs:
         course = "do not clearly part" if pair.parts_at is None else f"part at block {pair.parts_at}"
         peak = "" if np.isnan(pair.peak_cosine) else f"peaks at {pair.peak_cosine:.2f} in block {pair.peak_block} and "
+        verdict = f"{in_words(pair.verdict)}, at a likeness of {pair.likeness.text()}"
+        verdict = "at least one has no effect" if pair.verdict == "no_effect" else verdict
         details.append(
-            f"{pair.first} and {pair.second}: {in_words(pair.verdict)}, at a likeness of {pair.likeness.text()}. "
+            f"{pair.first} and {pair.second}: {verdict}. "
             f"Inside the model they {course}: their centred cosine {peak}ends at {pair.final_cosine.text()}."
         )
     opposed = [f"{pair.first} and {pair.second}" for pair in pairs if pair.verdict == "opposed"]
@@ -156,6 +159,9 @@ def claims(rows: Sequence[WordingRow], n_reply_tasks: int) -> Answer:
 
 
 def _some(count: int, total: int, things: str, verb: str) -> str:
+    if total == 1:  # the first word of `things` is its plural noun
+        noun, _, rest = things.partition(" ")
+        return " ".join(filter(None, ["The one", noun[:-1], rest, f"{verb}s" if count else f"is not shown to {verb}"]))
     return f"{count} of the {total} {things} {verb}{'s' if count == 1 else ''}"
 
 

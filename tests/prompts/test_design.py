@@ -16,7 +16,7 @@ def test_the_built_in_design_is_the_posts_and_a_limit_keeps_it_balanced():
 
 def test_the_demo_has_synonyms_opposites_and_tasks_enough_for_verdicts():
     design = plan_demo()
-    assert (len(design.styles), len(design.tasks), len(design.categories), len(design.opposites)) == (9, 18, 0, 2)
+    assert (len(design.styles), len(design.tasks), len(design.categories), len(design.opposites)) == (9, 16, 0, 2)
 
 
 def test_added_placebos_avoid_the_users_ids_and_wordings():

@@ -129,3 +129,10 @@ def test_wordings_that_do_the_same_are_named(planted, planted_tasks):
 def test_a_promise_that_cannot_be_checked_is_refused(planted):
     with pytest.raises(ss.StylescopeError, match="write shorter, longer"):
         ss.sweep(planted, [{"text": "Be nice.", "promise": "nicer"}])
+
+
+def test_the_findings_hold_only_what_was_found(planted, planted_tasks):
+    summary = ss.sweep(planted, ["short"], planted_tasks, max_new_tokens=30).summary
+    assert summary["findings"][0] == "The one wording changes the replies."
+    assert "No two wordings share a cluster" in summary["answers"][0]["answer"]
+    assert not any("No two wordings" in finding for finding in summary["findings"])
