@@ -105,11 +105,13 @@ def across_tasks(rows: Sequence[WordingRow], categories: Sequence[CategoryShare]
             fading.append(f"{quoted(row)} falls to {places}.")
     if not holding and not fading:
         return answered("It takes more tasks of each type to tell which effects hold across task types.")
+    if not holding:
+        return answered(f"{_some(len(fading), len(active), 'effects', 'fade')} on some task type.", fading)
     rest = _rest(
         {"falling short somewhere": len(fading), "too close to tell": len(active) - len(holding) - len(fading)}
     )
     keeping = _some(len(holding), len(active), "effects", "keep")
-    held = [f"Holding everywhere: {', '.join(quoted(row) for row in holding)}"] if holding else []
+    held = [f"Holding everywhere: {', '.join(quoted(row) for row in holding)}"]
     return answered(f"{keeping} at least half the usual size on every task type{rest}.", held + fading)
 
 

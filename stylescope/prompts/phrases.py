@@ -12,9 +12,10 @@ import regex
 from stylescope.text.repetition import loops
 
 _WORD = regex.compile(r"\p{L}[\p{L}\p{M}'’]*|[!?\p{Extended_Pictographic}]|(?<=^[ \t]*)[-*•#](?=[ #])", regex.MULTILINE)
+_EMOJI = regex.compile(r"(?![©®™])\p{Extended_Pictographic}")  # all count as one word
 _SHOWN = 6
 _FEWEST_TASKS = 3  # that a phrase must turn up on, or it is only one task's subject
-_LEAST_Z = 2.5
+_LEAST_Z, _LEAST_MOVED = 2.5, 2  # standard errors, and replies
 _HABIT, _HABIT_RATIO = 1 / 3, 4  # a phrase gained on this share of the tasks, and this many times as common
 _DERAILED = 1 / 3  # of the replies, beyond the controls' share
 _ECHOING = 1 / 6
@@ -29,15 +30,17 @@ class Phrases:
 
 @lru_cache(2048)  # the controls' replies are read again for each wording
 def phrases_in(text: str) -> set[str]:
-    """Its words, and its runs of two and three."""
+    """Its words and marks, and its runs of two and three words."""
     words = _words(text)
-    return {" ".join(words[at : at + size]) for size in (1, 2, 3) for at in range(len(words) - size + 1)}
+    runs = (words[at : at + size] for size in (2, 3) for at in range(len(words) - size + 1))
+    return {*words, *(" ".join(run) for run in runs if all(word[0].isalpha() for word in run))}
 
 
 def changed_phrases(own: Sequence[str], others: Sequence[Sequence[str]], echoes: str = "") -> Phrases:
     """From a reply to each task, and each other wording's. Words from `echoes` make no habit.
 
-    A phrase is counted once a reply, and as a share of all phrases, so that a change in length changes none.
+    A phrase is counted once a reply. Both its count and its share of all phrases must move, since a change in length
+    alone moves one of them.
     """
     mine = Counter(phrase for reply in own for phrase in phrases_in(reply))
     theirs = Counter(phrase for replies in others for reply in replies for phrase in phrases_in(reply))
@@ -47,7 +50,9 @@ def changed_phrases(own: Sequence[str], others: Sequence[Sequence[str]], echoes:
 
     def lean(phrase: str) -> float:
         count = mine[phrase] + theirs[phrase]
-        return (mine[phrase] - share * count) / np.sqrt(share * (1 - share) * count)
+        by_share = (mine[phrase] - share * count) / np.sqrt(share * (1 - share) * count)
+        gained = mine[phrase] - theirs[phrase] / len(others)
+        return by_share if gained * np.sign(by_share) >= _LEAST_MOVED else 0
 
     more = [phrase for phrase in mine if mine[phrase] >= _FEWEST_TASKS and lean(phrase) >= _LEAST_Z]
     less = [p for p in theirs if theirs[p] >= _FEWEST_TASKS * len(others) and lean(p) <= -_LEAST_Z / 1.5]
@@ -94,7 +99,7 @@ def echoes(wording: str, tasks: Sequence[str], own: Sequence[str], others: Seque
 
 
 def _words(text: str) -> list[str]:
-    return _WORD.findall(text.casefold())
+    return ["(emoji)" if _EMOJI.match(word) else word for word in _WORD.findall(text.casefold())]
 
 
 def _pairs(text: str) -> set[tuple[str, str]]:

@@ -80,7 +80,9 @@ class Texts:
             & (np.abs(difference.estimate) >= least)
             & (len(paired) >= MIN_TASKS_FOR_VERDICT)
         )
-        # The measures of length tell one story, so a finding in any of them is one in length.
+        # The measures of length tell one story: a finding in any of them is one in length, if the ratio agrees.
+        length = difference.at(self.keys.index("length"))
+        found[is_length | is_share] &= length.low > 0 or length.high < 0
         found[is_length] = found[is_length | is_share].any()
         means = [stats.mean(np.where(both, stats.mean(side, 1), np.nan)) for side in (own, theirs)]
         return {

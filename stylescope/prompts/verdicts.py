@@ -59,10 +59,12 @@ def thresholds() -> dict[str, float]:
 
 
 def judge_effect(strength: Interval, length: Interval | None, text_changes: bool, n_tasks: int) -> Verdict:
-    """A change in the text is an effect. Its absence shows none only if the replies' length is pinned down too."""
+    """A change in the text is an effect. Its absence shows none only if strength and length are pinned down."""
     verdict = EFFECT.judge(strength, n_tasks)
     if text_changes:
         return Verdict("effect")
+    if verdict.name == "no_effect":
+        verdict = EFFECT._replace(slack=0).judge(strength, n_tasks)
     if verdict.name == "no_effect" and length and (pinned := UNCHANGED.judge(length, n_tasks)).name != "unchanged":
         return Verdict("undecided", pinned.more_tasks)
     return verdict

@@ -35,6 +35,10 @@ def test_no_effect_needs_the_length_pinned_down_and_no_change_in_the_text():
     assert judge_effect(weak, steady, True, 24).name == "effect"
 
 
+def test_no_effect_is_not_said_while_the_strength_may_pass_the_threshold():
+    assert judge_effect(Interval(2.4, 1.9, 2.8), Interval(0, -0.2, 0.2), False, 24).name == "undecided"
+
+
 def test_a_direction_counts_only_once_both_wordings_have_an_effect():
     opposed = Verdict("opposed")
     assert judge_pair([Verdict("effect"), Verdict("undecided", 30)], opposed, None) == ("undecided", 30)
