@@ -19,7 +19,6 @@ from stylescope.engine.files import Weights
 
 Array = Any  # an mlx.core.array or a torch.Tensor
 Tap = Callable[[int, Array], Array]  # gets a block's number and output [B, L, D], and returns what goes on
-Step = Callable[[Array], Any]  # feeds one token a row
 
 _ATTENTION = re.compile("attn|attention|mixer|conv|mamba")  # in a part's name
 
@@ -84,7 +83,6 @@ class Backend(ABC):
     dtype_name: str
     dtype: Any
     has_kernels = False  # whether `load` can swap in faster sums
-    can_replay = False  # whether there is a `replayed`
 
     def __init__(self, architecture: Architecture) -> None:
         self.architecture = architecture
@@ -165,10 +163,6 @@ class Backend(ABC):
     def load(self, weights: Weights, trust_remote_code: bool) -> None: ...
 
     def use_kernels(self) -> None:
-        raise NotImplementedError
-
-    def replayed(self, step: Step, cache: Any) -> Step:
-        """The same step, recorded once and then run without Python. It serves until the cache's rows change."""
         raise NotImplementedError
 
     @abstractmethod

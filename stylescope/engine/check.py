@@ -54,8 +54,6 @@ def self_check(backend: Backend, chat: Chat, reload: Callable[[], None]) -> Outc
     probes = _Probes(backend, chat)
     speedups, error = _exact_speedups(probes, reload)
     speedups, effect_error = (speedups, None) if backend.dtype_name == "float32" else _least_float32(probes, speedups)
-    if backend.can_replay and speedups.kernels and speedups.batches:
-        speedups = replace(speedups, replays=probes.replays_agree(speedups))
     cache = backend.new_cache(None)
     backend.feed(backend.put(np.array([probes.reply])), cache, None, None, speedups.always)
     return Outcome(speedups, error, effect_error, *cache.row_bytes())
@@ -159,27 +157,6 @@ class _Probes:
             raise
         except Exception:  # an unknown family can fail in any way
             return np.inf
-
-    def replays_agree(self, speedups: Speedups) -> bool:
-        """Whether replayed steps give the logits that ordinary ones do."""
-        backend, requests = self.backend, [Request(prompt) for prompt in self.prompts]
-
-        def logits_along_reply(precise: Precise, replays: bool) -> np.ndarray:
-            seen = []
-
-            def follow_reply(logits: Array, rows: Array, step: int) -> Array:
-                seen.append(backend.get(backend.cast(logits, backend.xp.float32)))
-                return backend.put(np.full(len(rows), self.reply[step % _STEPS]))
-
-            wave = Wave(speedups.prefill(backend, 1024, len(requests)), requests, None)
-            list(wave.generate(Decoding(2 * _STEPS, follow_reply, (), precise, replays)))
-            return np.array(seen)
-
-        with suppress(RuntimeError, TypeError, AttributeError):  # not every family's step can be recorded
-            logits_along_reply(speedups.always, True)
-            found, expected = (logits_along_reply(backend.everywhere, replays) for replays in (True, False))
-            return bool(_errors(found, expected).max() <= _EXACT)
-        return False
 
     def block_errors(self, precise: Precise, depth: int) -> np.ndarray:
         """[2, blocks]: what each block adds when given the plain pass's input, to a state and to a style's effect."""

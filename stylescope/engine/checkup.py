@@ -37,7 +37,6 @@ def check_up(model: Model) -> Iterator[tuple[str, str]]:
     yield "Self-check", f"passed; with loading, it took {time.perf_counter() - start:.1f} s"
     used = {"batches": speedups.batches, "shared prefixes": speedups.prefixes}
     used |= {"faster kernels": speedups.kernels} if backend.has_kernels else {}
-    used |= {"replayed steps": speedups.replays} if backend.can_replay else {}
     yield "Speed-ups", ", ".join(f"{name} {'on' if on else 'OFF'}" for name, on in used.items())
     yield "Error", f"{outcome.float32_error:.1e} of a state's length, against plain {backend.library} in float32"
     if outcome.effect_error is not None:

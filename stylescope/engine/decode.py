@@ -5,14 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stylescope.engine.backend import Array, Cache, Precise, Step
+from stylescope.engine.backend import Array, Cache, Precise
 from stylescope.engine.plan import Segment
 from stylescope.engine.prefill import Prefill
 from stylescope.engine.requests import Request
 from stylescope.errors import StylescopeError
 
 Choose = Callable[[Array, Array, int], Array]  # logits [B, V], their rows and the step -> tokens [B]
-_DROP_SHARE_IN_REPLAYS = 0.75  # fewer rows need a new recording
 
 
 class Decoding(NamedTuple):
@@ -20,7 +19,6 @@ class Decoding(NamedTuple):
     choose: Choose
     stop_tokens: Collection[int]
     precise: Precise
-    replays: bool = False
 
 
 class Wave:
@@ -47,13 +45,12 @@ class Wave:
         logits = backend.unembed(backend.put(self.states[rows, -1]), decoding.precise)
         tokens = decoding.choose(logits, backend.put(rows), 0)
         backend.launch([tokens])
-        going, feed = np.ones(len(rows), bool), self._step(rows, cache, decoding)
-        drop_share = _DROP_SHARE_IN_REPLAYS if decoding.replays else cache.drop_share
+        going = np.ones(len(rows), bool)
         for step in range(decoding.max_new_tokens):
             # 1. Queue the next step before reading this one's tokens, so that a GPU never waits for the host.
             chosen, more = tokens, step + 1 < decoding.max_new_tokens
             if more or self.block is not None:
-                logits, pooled = feed(chosen)
+                logits, pooled = self._feed(chosen, rows, cache, decoding.precise)
             if more:
                 tokens = decoding.choose(logits, backend.put(rows), step + 1)
                 backend.launch([tokens])
@@ -69,11 +66,10 @@ class Wave:
             yield dict(zip(rows[going].tolist(), ids[going].tolist(), strict=True))
 
             # 3. Drop the finished rows, once there are enough of them.
-            if more and (~going).mean() > drop_share:
+            if more and (~going).mean() > cache.drop_share:
                 kept = _fill_holes(going)
                 cache.keep(kept)
                 rows, going, tokens = rows[kept], going[kept], tokens[backend.put(kept)]
-                feed = self._step(rows, cache, decoding)
 
     def _read_prompts(self, every_block: bool) -> Iterator[tuple[list[int], Cache]]:
         """Fill `states` with every block, or with the last alone. Yields each batch's rows and cache."""
@@ -113,24 +109,19 @@ class Wave:
             cache.cast_like(sample)
         return np.concatenate(batches), cache
 
-    def _step(self, rows: np.ndarray, cache: Cache, decoding: Decoding) -> Step:
-        """From tokens [B] to the next logits [B, V], and the output of `block` [B, D] for these tokens."""
-        backend = self.backend
-        pushes = self.pushes[backend.put(rows)][:, None]
+    def _feed(self, tokens: Array, rows: np.ndarray, cache: Cache, precise: Precise) -> tuple[Array, Array]:
+        """The next logits [B, V], and the output of `block` [B, D] for these tokens."""
+        pooled = None
 
-        def feed(tokens: Array) -> tuple[Array, Array]:
-            pooled = None
+        def tap(block: int, x: Array) -> Array:
+            nonlocal pooled
+            if block == self.block:
+                x = x + self.pushes[self.backend.put(rows)][:, None]
+                pooled = x[:, 0]
+            return x
 
-            def tap(block: int, x: Array) -> Array:
-                nonlocal pooled
-                if block == self.block:
-                    x = x + pushes
-                    pooled = x[:, 0]
-                return x
-
-            return backend.forward(tokens[:, None], cache, tap, precise=decoding.precise), pooled
-
-        return backend.replayed(feed, cache) if decoding.replays else feed
+        logits = self.backend.forward(tokens[:, None], cache, tap, precise=precise)
+        return logits, pooled
 
 
 def _fill_holes(going: np.ndarray) -> np.ndarray:

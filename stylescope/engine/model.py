@@ -212,8 +212,7 @@ class Model:
 
     def _decoding(self, max_new_tokens: int, temperature: float, top_p: float, seeds: list[tuple]) -> Decoding:
         sample = Sampler(self.backend, temperature, top_p, seeds, max_new_tokens, banned=self.chat.think_token)
-        speedups = self.ready().speedups
-        return Decoding(max_new_tokens, sample, self.chat.stop_tokens, speedups.always, speedups.replays)
+        return Decoding(max_new_tokens, sample, self.chat.stop_tokens, self.ready().speedups.always)
 
     @contextmanager
     def _running(self) -> Iterator[None]:

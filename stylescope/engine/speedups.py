@@ -14,7 +14,6 @@ class Speedups:
     batches: bool = True
     prefixes: bool = True  # the start that several prompts share is computed once
     kernels: bool = True  # our own attention, norms and weight layout, on PyTorch
-    replays: bool = False  # a decode step is recorded once and run without Python, on CUDA
     always: Precise = NOWHERE  # bfloat16 would spoil the text here
     capture: Precise = NOWHERE  # and here too, the small differences between prompts
 

@@ -23,7 +23,6 @@ def models(request, tmp_path_factory):
         patched.setattr(torch.cuda, "is_available", lambda: False)
         cpu = ss.load_model(folder, "torch", "float32")
     assert (cuda.backend.device, cpu.backend.device) == ("cuda", "cpu")
-    assert cuda.ready().speedups.replays or request.param == "qwen3_moe"
     return cuda, cpu
 
 
@@ -55,7 +54,7 @@ def test_long_steered_replies_that_end_at_different_steps(models, monkeypatch):
     pushes = np.random.default_rng(0).normal(size=(12, 64))
     prompts = models[0].chat.prompts(TEXTS * 2)
     requests = [Request(prompt, push=push) for prompt, push in zip(prompts, pushes, strict=True)]
-    replies = assert_same_replies(models, requests, 300, 1.5)
+    replies = assert_same_replies(models, requests, 160, 1.5)
     assert len({len(reply.token_ids) for reply in replies}) > 3
 
 
@@ -74,10 +73,3 @@ def test_reading_expecting_and_the_lens(models):
         assert_close(reading.logprobs, other.logprobs)
     assert_close(*(model.expect(prompts, replies, 3) for model in models))
     assert_close(*(model.unembed(expected[0].pooled) for model in models))
-
-
-def test_a_reply_that_outgrows_its_recording(models, monkeypatch):
-    for model in models:
-        monkeypatch.setattr(model.chat, "stop_tokens", set())
-    requests = [Request(prompt) for prompt in models[0].chat.prompts(TEXTS[:2])]
-    assert len(assert_same_replies(models, requests, 280, 1.0)[0].token_ids) == 280

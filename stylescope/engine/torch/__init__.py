@@ -17,12 +17,11 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from stylescope import launch
 from stylescope.engine import backend
 from stylescope.engine.architecture import Architecture
-from stylescope.engine.backend import Step, wrap
+from stylescope.engine.backend import wrap
 from stylescope.engine.files import Weights
 from stylescope.engine.torch import kernels
 from stylescope.engine.torch.cache import Cache
 from stylescope.engine.torch.network import adapted_layers, find_blocks, load_network, quiet
-from stylescope.engine.torch.replay import Replay
 
 # oneDNN and PyTorch each keep a compiled kernel for the last 1,024 shapes, which comes to a gigabyte in a long run.
 for _cache in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
@@ -42,7 +41,6 @@ class Backend(backend.Backend):
         super().__init__(architecture)
         if torch.cuda.is_available():
             self._device = torch.device("cuda", launch.local_rank() % torch.cuda.device_count())
-            torch.cuda.set_device(self._device)
             self.memory = torch.cuda.get_device_properties(self._device).total_memory
             self.device_name = torch.cuda.get_device_name(self._device)
             fast_bfloat16 = torch.cuda.is_bf16_supported(including_emulation=False)
@@ -54,7 +52,6 @@ class Backend(backend.Backend):
             self.device_name = torch.cpu.get_capabilities().get("cpu_name", "CPU")
             fast_bfloat16 = torch.cpu.get_capabilities().get("avx512_bf16", False)
         self.device = self._device.type
-        self.can_replay = self.device == "cuda"
         self.dtype_name = dtype if dtype != "auto" else "bfloat16" if fast_bfloat16 else "float32"
         self.dtype = getattr(torch, self.dtype_name)
 
@@ -93,9 +90,6 @@ class Backend(backend.Backend):
     def use_kernels(self) -> None:
         kernels.install(self.network)
         self._in_place = Cache.can_hold(self.network.config)
-
-    def replayed(self, step: Step, cache: Cache) -> Step:
-        return Replay(step, cache)
 
     def release(self) -> None:
         self.network = None

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import pad
 from transformers import cache_utils
 from transformers.cache_utils import DynamicCache, DynamicLayer, DynamicSlidingWindowLayer
 
@@ -27,7 +26,6 @@ class Cache:
         self.width = int(lengths.max())  # the columns in use
         self.padding = np.zeros_like(lengths)  # [B] the columns after a row's tokens; `take` and `join` drop them
         self._last_positions: np.ndarray | None = None
-        self._fixed: dict[str, Tensor] = {}  # see `fix`
 
     @staticmethod
     def can_hold(config: Any) -> bool:
@@ -48,8 +46,6 @@ class Cache:
 
     def inputs(self, tokens: Tensor) -> dict[str, Any]:
         """The library's arguments for feeding these tokens, which then count as fed."""
-        if self._fixed:
-            return self._fixed
         positions = self.lengths[:, None] + np.arange(tokens.shape[1])
         if self._last_positions is not None:  # padding must not pass the end of the context
             positions = positions.clip(0, self._last_positions[:, None])
@@ -59,28 +55,6 @@ class Cache:
             "position_ids": torch.from_numpy(positions).to(tokens.device),
             "attention_mask": None if mask.all() else torch.from_numpy(mask).long().to(tokens.device),
         }
-
-    @torch.inference_mode()
-    def fix(self, steps: int, device: torch.device) -> None:
-        """Make room for this many more tokens, and keep their places on the device, so that each step is the same
-        work on the same memory."""
-        columns = -(-(self.width + steps) // 16) * 16
-        self._column = torch.tensor(self.width, device=device)
-        self._fixed = {
-            "position_ids": torch.tensor(self.lengths[:, None], device=device),
-            "attention_mask": torch.tensor(np.arange(columns) >= self.width - self.lengths[:, None], device=device),
-        }
-        for layer in self.inner.layers:
-            if isinstance(layer, _Growing):
-                layer.fix(columns, self._column)
-
-    @torch.inference_mode()
-    def move_fixed_places(self) -> None:
-        self._column += 1
-        self._fixed["position_ids"] += 1
-
-    def count_fixed_step(self) -> None:
-        self.lengths, self.width = self.lengths + 1, self.width + 1
 
     @contextmanager
     def padded(self, padding: np.ndarray, width: int) -> Iterator[None]:
@@ -147,13 +121,9 @@ class _Growing(DynamicLayer):
 
     keys: Any
     values: Any
-    used: Any = 0  # columns; a tensor once the cache is fixed
+    used = 0
 
     def update(self, keys: Tensor, values: Tensor, *args: Any, **options: Any) -> tuple[Tensor, Tensor]:
-        if isinstance(self.used, Tensor):
-            column = self.used[None]
-            self.keys.index_copy_(2, column, keys.to(self.keys.dtype))
-            return self.keys, self.values.index_copy_(2, column, values.to(self.values.dtype))
         new, (columns, _) = keys.shape[2], self.get_mask_sizes(keys.shape[2])
         if self.keys is None or columns > self.keys.shape[2]:
             by_channel = new == 1 and keys.is_cpu  # the order in which our attention reads a CPU's keys fastest
@@ -164,17 +134,10 @@ class _Growing(DynamicLayer):
         self.used += new
         return self.keys, self.values
 
-    def fix(self, columns: int, used: Tensor) -> None:
-        self.used = used
-        if self.keys is not None:
-            self.keys, self.values = (pad(old, (0, 0, 0, columns - old.shape[2])) for old in (self.keys, self.values))
-
     def get_seq_length(self) -> int:
         return self.used
 
     def get_mask_sizes(self, query_length: int) -> tuple[int, int]:
-        if isinstance(self.used, Tensor):
-            return self.keys.shape[2], 0
         needed = self.used + query_length
         if self.keys is not None and needed <= self.keys.shape[2]:
             return self.keys.shape[2], 0

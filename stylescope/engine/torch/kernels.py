@@ -1,4 +1,4 @@
-"""Faster sums for common layers on a CPU and on CUDA. Each takes the place of one module's call."""
+"""Faster sums for common layers on a CPU. Each takes the place of one module's call."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -82,10 +82,9 @@ def replace_call(module: Any, call: Callable) -> None:
 @torch.no_grad()
 def install(network: Any) -> None:
     attention.use(network)
-    if (device := network.device.type) == "mps":
+    if network.device.type != "cpu":
         return
-    onednn = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability().startswith("AVX")
-    if device == "cpu" and onednn:
+    if torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability().startswith("AVX"):
         _lay_out(network)
     for module in network.modules():
         if type(module).__name__.endswith("RMSNorm") and len(getattr(module, "weight", ())):
@@ -115,7 +114,6 @@ def _tested(module: Any, make: Callable, size: int, dtype: torch.dtype, toleranc
     """What `make` gives for the module, if the two agree on a test."""
     noise = torch.randn(1, 2, size, generator=torch.Generator().manual_seed(0))
     x = (noise * torch.tensor([[1.0], [8.0]])).to(dtype)  # the larger one would meet any clamp
-    x = x.to(next(module.parameters()).device)
     with suppress(AttributeError, TypeError, RuntimeError):  # it is another kind of module than it looks
         faster, expected = make(module), module.forward(x)
         if faster and ((faster(x) - expected).norm(dim=-1) <= tolerance * expected.norm(dim=-1)).all():
@@ -124,13 +122,11 @@ def _tested(module: Any, make: Callable, size: int, dtype: torch.dtype, toleranc
 
 
 def _norm(norm: Any) -> Callable:
-    """One kernel on CUDA. On a CPU, half the passes over x that the library, or `rms_norm`, makes."""
+    """Half the passes over x that the library, or `rms_norm`, makes on a CPU."""
     size, epsilon = norm.weight.shape[-1], getattr(norm, "eps", None) or norm.variance_epsilon
     # A large constant normalises to ones, so this reads off the scale, be it `weight` or Gemma's `1 + weight`.
-    scale = norm(torch.full((size,), 2.0**20, device=norm.weight.device))
-    if scale.is_cuda:
-        return lambda x: functional.rms_norm(x.float(), (size,), scale, epsilon).to(x.dtype)
-    scale, least_length = scale * size**0.5, torch.tensor((size * epsilon) ** 0.5)
+    scale = norm(torch.full((size,), 2.0**20)) * size**0.5
+    least_length = torch.tensor((size * epsilon) ** 0.5)
 
     def forward(x: Tensor) -> Tensor:
         length = torch.linalg.vector_norm(x, dim=-1, keepdim=True, dtype=torch.float32).hypot_(least_length)
