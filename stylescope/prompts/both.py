@@ -37,8 +37,11 @@ def _answer(judge: Judge, together: int, quoted: dict[int, str]) -> tuple[str, s
     if not active and joint.name == "no_effect":
         return "neither", "No: alone or together, they do no more than a sentence that asks for nothing."
     sufficient = [style for style in active if enough[style].name == "enough"]
-    if len(sufficient) == 2 or (sufficient and judge.pair(FIRST, SECOND).name == "same"):
+    if sufficient and judge.pair(FIRST, SECOND).name == "same":
         return "either", "No: either is enough."
+    if len(sufficient) == 2:
+        nearer = max(sufficient, key=lambda style: judge.effects.share_given_by(style, together).estimate)
+        return _NAMES[nearer], f"No: keep the one that you mean. Together they are most like {quoted[nearer]}."
     if sufficient:
         return _NAMES[sufficient[0]], f"No: {quoted[sufficient[0]]} is enough."
     idle = [style for style in _NAMES if alone[style].name == "no_effect"]

@@ -18,9 +18,11 @@ from stylescope.prompts.verdicts import (
     LIKENESS,
     MIN_TASKS_FOR_VERDICT,
     Verdict,
+    judge_apart,
     judge_effect,
     judge_pair,
 )
+from stylescope.records import Interval
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,11 @@ class Contrast:
     changes: dict[str, Change] = field(default_factory=dict)
     phrases: Phrases = field(default_factory=Phrases)
     findings: list[str] = field(default_factory=list)  # in words
+
+    @property
+    def length(self) -> Interval | None:
+        """The log2 of the ratio."""
+        return self.changes["length"].difference if self.changes else None
 
 
 class Judge:
@@ -72,21 +79,26 @@ class Judge:
 
     def apart(self, first: int, second: int) -> Verdict:
         """One can replace the other if they differ no more than controls do, and their replies do not differ."""
-        verdict = APART.judge(self.effects.distance(first, second), self.n_tasks)
-        if verdict.name != "overlapping" and max(first, second) < len(self.lineup.styles):
-            return (
-                Verdict("overlapping")
-                if self.contrast(first, second).findings or self.contrast(second, first).findings
-                else verdict
-            )
-        return verdict
+        distance = self.effects.distance(first, second)
+        if (verdict := APART.judge(distance, self.n_tasks)).name == "overlapping" or self._is_cluster(first, second):
+            return verdict
+        forth, back = self.contrast(first, second), self.contrast(second, first)
+        return judge_apart(distance, forth.length, bool(forth.findings or back.findings), self.n_tasks)
 
     def differences(self, first: int, second: int, labels: dict[int, str]) -> str | None:
         """How the replies of two wordings differ, if they are found to."""
         for one, other in ((first, second), (second, first)):
             if findings := self.contrast(one, other).findings:
                 return f"Beside “{labels[other]}”, “{labels[one]}” gives {'; '.join(findings)}."
+        # Their word mixes may have shown that they differ, and then a length needs no correction for many tests.
+        length = self.contrast(first, second).length
+        if length and (length.low > 0 or length.high < 0) and self.pair(first, second).name == "overlapping":
+            change = self.texts.describe_length(length, [first], [second])
+            return f"Beside “{labels[second]}”, “{labels[first]}” gives {change}."
         return None
+
+    def _is_cluster(self, *groups: int) -> bool:
+        return max(groups) >= len(self.lineup.styles)
 
     def _contrast(self, style: int, other: int | None = None) -> Contrast:
         """With the wording's controls, or with one `other` wording."""
@@ -104,8 +116,7 @@ class Judge:
     def _effect(self, style: int) -> tuple[Verdict, str]:
         """The verdict, and what the replies show."""
         contrast = self.contrast(style)
-        length = contrast.changes["length"].difference if contrast.changes else None
-        verdict = judge_effect(self.strength.at(style), length, bool(contrast.findings), self.n_tasks)
+        verdict = judge_effect(self.strength.at(style), contrast.length, bool(contrast.findings), self.n_tasks)
         if not contrast.changes:
             return verdict, "no replies were generated"
         if self.n_tasks < MIN_TASKS_FOR_VERDICT:

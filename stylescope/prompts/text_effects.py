@@ -123,16 +123,18 @@ class Texts:
         found = [change for change in changes.values() if change.finding]
         phrases: dict[str, str] = {}
         if any(change.measure in ("length", *_SHARES) for change in found):
-            factor = Interval(*np.exp2(changes["length"].difference))
-            words = change_in_words("length", factor.estimate - 1)
-            medians = f"median {self.median_length(styles)} tokens against {self.median_length(others)}"
-            phrases[words] = f"{words}, {factor.text('.2g')} times the length, {medians}"
+            phrases["length"] = self.describe_length(changes["length"].difference, styles, others)
             found = [change for change in found if change.measure not in ("length", *_OF_LENGTH)]
         for change in found:
             words = change_in_words(change.measure, change.difference.estimate)
             unit = _UNITS.get(change.measure, "a reply")
             phrases.setdefault(words, f"{words}, {change.mean:.3g} {unit} against {change.placebo_mean:.3g}")
         return list(phrases.values())
+
+    def describe_length(self, log_ratio: Interval, styles: Sequence[int], others: Sequence[int]) -> str:
+        factor = Interval(*np.exp2(log_ratio))
+        medians = f"median {self.median_length(styles)} tokens against {self.median_length(others)}"
+        return f"{change_in_words('length', factor.estimate - 1)}, {factor.text('.2g')} times the length, {medians}"
 
     def _usable(self, styles: Sequence[int]) -> np.ndarray:
         values, few_words = self.values[:, styles], self.column("words")[:, styles] < _FEWEST_WORDS

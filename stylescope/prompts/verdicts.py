@@ -39,7 +39,7 @@ class Scale(NamedTuple):
 
 EFFECT = Scale(("no_effect", "effect"), (2.6,), 0.6)  # a strength
 LIKENESS = Scale(("opposed", "unrelated", "overlapping"), (-0.2, 0.25), 0.2)  # a cosine
-APART = Scale(("same", "overlapping"), (2.6,), 0.6)  # the distance between two effects, in the units of a strength
+APART = Scale(("same", "overlapping"), (2.0,), 0.6)  # the distance between two effects, in the units of a strength
 UNCHANGED = Scale(("changed", "unchanged", "changed"), (-0.75, 0.75), 0)  # log2 of a ratio of lengths
 ENOUGH = Scale(("short", "enough"), (0.75,), 0.1)  # one wording's share of a joint effect
 KEPT = Scale(("lost", "kept"), (0.35,), 0.15)  # how much of one wording's effect is in the joint effect
@@ -65,7 +65,17 @@ def judge_effect(strength: Interval, length: Interval | None, text_changes: bool
         return Verdict("effect")
     if verdict.name == "no_effect":
         verdict = EFFECT._replace(slack=0).judge(strength, n_tasks)
-    if verdict.name == "no_effect" and length and (pinned := UNCHANGED.judge(length, n_tasks)).name != "unchanged":
+    return _if_length_is_pinned(verdict, length, n_tasks) if verdict.name == "no_effect" else verdict
+
+
+def judge_apart(distance: Interval, length: Interval | None, text_differs: bool, n_tasks: int) -> Verdict:
+    """Likewise for two wordings, which are the same only if their replies are shown to be about as long."""
+    verdict = Verdict("overlapping") if text_differs else APART.judge(distance, n_tasks)
+    return _if_length_is_pinned(verdict, length, n_tasks) if verdict.name == "same" else verdict
+
+
+def _if_length_is_pinned(verdict: Verdict, length: Interval | None, n_tasks: int) -> Verdict:
+    if length and (pinned := UNCHANGED.judge(length, n_tasks)).name != "unchanged":
         return Verdict("undecided", pinned.more_tasks)
     return verdict
 

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stylescope.prompts.verdicts import LIKENESS, Verdict, judge_effect, judge_pair
+from stylescope.prompts.verdicts import LIKENESS, Verdict, judge_apart, judge_effect, judge_pair
 from stylescope.stats import Interval
 
 
@@ -37,6 +37,14 @@ def test_no_effect_needs_the_length_pinned_down_and_no_change_in_the_text():
 
 def test_no_effect_is_not_said_while_the_strength_may_pass_the_threshold():
     assert judge_effect(Interval(2.4, 1.9, 2.8), Interval(0, -0.2, 0.2), False, 24).name == "undecided"
+
+
+def test_same_needs_near_word_mixes_and_the_length_pinned_down():
+    near, steady = Interval(0.9, 0.6, 1.3), Interval(0, -0.2, 0.2)
+    assert judge_apart(near, steady, False, 16).name == "same"
+    assert judge_apart(near, steady, True, 16).name == "overlapping"
+    assert judge_apart(near, Interval(0.5, -0.2, 1.2), False, 16).name == "undecided"
+    assert judge_apart(Interval(2.35, 1.83, 2.87), steady, False, 16).name == "overlapping"
 
 
 def test_a_direction_counts_only_once_both_wordings_have_an_effect():
