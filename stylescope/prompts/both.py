@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from stylescope.prompts.judge import Judge
+from stylescope.prompts.phrases import phrases_in
 from stylescope.prompts.verdicts import DERAILED, ENOUGH, KEPT, Verdict, unsettled, what_would_settle
 
 FIRST, SECOND, BOTH = 1, 2, 3  # places among the styles, after the unstyled condition
@@ -56,9 +57,17 @@ def _answer(judge: Judge, together: int, quoted: dict[int, str]) -> tuple[str, s
 
 def _lost(judge: Judge, style: int, together: int) -> bool:
     """Whether little of a wording's effect is left in the joint one: in the text if it shows there, else in the mix."""
-    if found := {key: change for key, change in judge.contrast(style).changes.items() if change.finding}:
-        joint = judge.contrast(BOTH).changes
-        kept = [joint[key].difference.estimate / change.difference.estimate for key, change in found.items()]
+    alone, joint = judge.contrast(style), judge.contrast(BOTH)
+    kept = [
+        joint.changes[key].difference.estimate / change.difference.estimate
+        for key, change in alone.changes.items()
+        if change.finding
+    ]
+    kept += [
+        sum(phrase in phrases_in(reply) for reply in judge.said(BOTH)) / count
+        for phrase, count in alone.phrases.habits.items()
+    ]
+    if kept:
         return max(kept) < KEPT.cuts[0]
     return KEPT.judge(judge.effects.share_kept_in(style, together), judge.n_tasks).name == "lost"
 

@@ -57,6 +57,11 @@ def test_long_prompts_that_differ_in_a_line_are_told_apart_and_named_by_it(plant
     assert all(len(control["text"]) > 90 for control in summary["controls"][-10:])
 
 
+def test_a_wording_whose_habit_is_gone_beside_the_other_conflicts_with_it(planted, planted_tasks):
+    both = ss.compare(planted, "ahoy x4", "never y4", planted_tasks).summary["both"]
+    assert both["answer"] == "conflict" and "little is left of “ahoy x4”" in both["sentence"]
+
+
 def test_the_example_shows_both_wordings_on_one_task(planted, planted_tasks):
     alone, short, long = ss.compare(planted, "short x4", "long x-4", planted_tasks).summary["example"]["replies"]
     assert (alone["label"], short["label"], long["label"]) == (None, "short x4", "long x-4")
