@@ -42,7 +42,7 @@ def _answer(judge: Judge, together: int, quoted: dict[int, str]) -> tuple[str, s
         return "either", "No: either is enough."
     if len(sufficient) == 2:
         nearer = max(sufficient, key=lambda style: judge.effects.share_given_by(style, together).estimate)
-        return _NAMES[nearer], f"No: keep the one that you mean. Together they are most like {quoted[nearer]}."
+        return "one", f"No: keep the one that you mean. Together they are most like {quoted[nearer]}."
     if sufficient:
         return _NAMES[sufficient[0]], f"No: {quoted[sufficient[0]]} is enough."
     idle = [style for style in _NAMES if alone[style].name == "no_effect"]
