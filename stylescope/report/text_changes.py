@@ -44,7 +44,8 @@ def title_for(rows: Table, labels: Mapping[str, str], where: Mapping[str, str] |
         change = f"makes replies {ratio:.1f} times as long" if ratio > 1 else f"cuts replies by {1 - ratio:.0%}"
         return f"“{labels[most['name']]}” {change}{where[most['run']] if where else ''}"
     changing = {row["name"] for row in rows if row["finding"]}
-    return f"{len(changing) or 'None'} of the {len(labels)} wordings clearly change{'s' * (len(changing) < 2)} the text"
+    verb = "changes" if len(changing) < 2 else "change"
+    return f"{len(changing) or 'None'} of the {len(labels)} wordings clearly {verb} these measures"
 
 
 def draw(

@@ -54,6 +54,8 @@ def test_long_prompts_that_differ_in_a_line_are_told_apart_and_named_by_it(plant
     summary = ss.compare(planted, guide.format("short"), guide.format("long"), planted_tasks).summary
     assert summary["cosine"]["estimate"] > 0.95 and summary["verdict"] == "overlapping"
     assert summary["differences"].startswith("Beside “…Keep it long.”, “…Keep it short.” gives shorter replies")
+    _, short, long = summary["example"]["replies"]
+    assert 1.3 * len(short["text"]) < len(long["text"]) and summary["both"]["answer"] != "either"
     assert all(len(control["text"]) > 90 for control in summary["controls"][-10:])
 
 
