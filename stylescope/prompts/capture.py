@@ -39,12 +39,10 @@ def gathered(
     lineup = Lineup.of(design)
     # Every prompt is checked as it is queued; these fail the common cases before a folder is made.
     longest = max(range(len(design.tasks)), key=lambda task: len(design.tasks[task].transcript))
-    model.check_fits(
-        model.chat.prompts(
-            [each.prompt(longest, style) for each in (design, lineup) for style in range(len(each.styles))]
-        ),
-        max_new_tokens if longest in design.reply_tasks else 0,
-    )
+    for each in (design, lineup):
+        for style in range(len(each.styles)):  # the task alone comes first, so an error quotes the user's own text
+            prompts = model.chat.prompts([each.prompt(longest, style)])
+            model.check_fits(prompts, max_new_tokens if longest in design.reply_tasks else 0)
     with ExitStack() as held:
         if out is None:
             out = launch.gather(held.enter_context(TemporaryDirectory(prefix="stylescope-")))[0]

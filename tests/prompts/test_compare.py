@@ -142,3 +142,8 @@ def test_the_wording_goes_where_it_is_placed(tiny_model, place, order):
 def test_a_bad_metric_is_refused_before_a_model_is_loaded(cli, metric, message):
     run = cli("compare", "Hi.", "--metric", metric, "--model", "no/such-model")
     assert run.exit_code and message in run.output
+
+
+def test_a_task_past_the_context_is_quoted_in_the_refusal(tiny_model):
+    with pytest.raises(ss.StylescopeError, match='the prompt "My own'):
+        ss.compare(tiny_model, "Be brief.", tasks=["My own " + "word " * 5000])
