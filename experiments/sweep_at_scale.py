@@ -61,7 +61,7 @@ class SyntheticModel:
         replies = []
         for task, style in (request.prompt for request in requests):
             residuals = self.by_task[task] + (0.2 + task % 5 / 5) * self.by_style[style]
-            length = int(self.rng.integers(20, max_new_tokens))
+            length = min(int(self.rng.integers(20, 128)), max_new_tokens)
             start = self.rng.integers(len(self.words) - length)
             replies.append(
                 SimpleNamespace(
