@@ -135,7 +135,7 @@ def plan_sweep(
 
 
 def plan_demo() -> Design:
-    """Enough for every figure, with synonyms and opposites, in a minute or two."""
+    """Enough for every figure, with synonyms and opposites."""
     wanted = (
         "Keep it brief.",
         "Be concise.",
@@ -144,7 +144,7 @@ def plan_demo() -> Design:
         "Use rich, flowery language.",
     )
     bank = {style.text: style for style in read_styles()}
-    questions = [task for task in read_tasks() if task.category == "open_qa"]  # whose answers are short, and so quick
+    questions = [task for task in read_tasks() if task.category == "open_qa"]  # whose answers can be of any length
     return Design.plan([UNSTYLED, *builtin_placebos()[:3], *(bank[text] for text in wanted)], questions, 16, None)
 
 
