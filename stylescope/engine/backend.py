@@ -89,6 +89,8 @@ class Backend(ABC):
         self.n_blocks = architecture.n_blocks
         self.everywhere = Precise(tuple(range(self.n_blocks + 1)))
         self.network: Any = None
+        self.interlude: Callable[[], None] | None = None  # called before each pass; it may run others, or raise
+        self.differentiating = False
         self._extra_outputs: int | None = None  # after the residuals, where a block returns a tuple
 
     def weight_bytes(self, file_bytes: int) -> int:
@@ -106,7 +108,7 @@ class Backend(ABC):
         precise: Precise = NOWHERE,
     ) -> Array:
         """The library's logits [B, V] after tokens [B, L]. Blocks from `depth` on hand on what they are given."""
-        self._pass = _Pass(tap, self.n_blocks if depth is None else depth, precise)
+        self._begin(tap, depth, precise)
         return self._call(tokens, cache, logits=True)[:, -1]
 
     def unembed(self, residuals: Array, precise: Precise = NOWHERE) -> Array:
@@ -117,10 +119,23 @@ class Backend(ABC):
 
         return self.forward(self.put(np.zeros((len(residuals), 1), int)), None, replace, 0, precise)
 
-    def feed(self, tokens: Array, cache: Cache, tap: Tap | None, depth: int | None, precise: Precise) -> None:
+    def feed(self, tokens: Array, cache: Cache | None, tap: Tap | None, depth: int | None, precise: Precise) -> None:
         """As `forward`, where no logits are wanted."""
-        self._pass = _Pass(tap, self.n_blocks if depth is None else depth, precise)
+        self._begin(tap, depth, precise)
         self._call(tokens, cache, logits=False)
+
+    def gradient(self, loss: Callable[[Array], Array], at: np.ndarray) -> np.ndarray:
+        """Of a number that `loss` computes with passes that use no cache."""
+        self.differentiating = True
+        try:
+            return self.get(self._gradient(loss, self.put(at)))
+        finally:
+            self.differentiating = False
+
+    def _begin(self, tap: Tap | None, depth: int | None, precise: Precise) -> None:
+        if self.interlude and not self.differentiating:
+            self.interlude()
+        self._pass = _Pass(tap, self.n_blocks if depth is None else depth, precise)
 
     def _wrap_part(self, part: Any, name: str = "", method: str = "__call__") -> None:
         wrap(part, method, partial(self._through_part, bool(_ATTENTION.search(name))))
@@ -183,6 +198,9 @@ class Backend(ABC):
     def _call(self, tokens: Array, cache: Any, logits: bool) -> Array: ...
 
     @abstractmethod
+    def _gradient(self, loss: Callable[[Array], Array], at: Array) -> Array: ...
+
+    @abstractmethod
     def running(self) -> AbstractContextManager:
         """Wraps each wave of work, and turns the library's way of running out of memory into `MemoryError`."""
 
@@ -194,6 +212,10 @@ class Backend(ABC):
 
     @abstractmethod
     def argmax(self, array: Array) -> Array: ...
+
+    @abstractmethod
+    def largest(self, array: Array, count: int) -> Array:
+        """Where each row's `count` largest values are, in no order."""
 
     @abstractmethod
     def cast(self, array: Array, dtype: Any) -> Array: ...

@@ -1,19 +1,22 @@
-"""A loaded model, and what it does: generate, read and unembed."""
+"""A loaded model, and what it does: generate, read, predict and unembed."""
 
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from stylescope.engine.backend import Backend
+from stylescope.engine.backend import Array, Backend
 from stylescope.engine.chat import Chat
 from stylescope.engine.check import Outcome
 from stylescope.engine.decode import Decoding, Wave
 from stylescope.engine.files import Weights
+from stylescope.engine.learn import Lesson, gradient
 from stylescope.engine.plan import waves
-from stylescope.engine.read import expect_wave, read_wave
-from stylescope.engine.requests import Reading, Reply, Request
+from stylescope.engine.prefill import Prefill
+from stylescope.engine.read import expect_wave, likeliest, predict_wave, read_wave
+from stylescope.engine.requests import Prediction, Reading, Reply, Request
 from stylescope.engine.sampling import Sampler
 from stylescope.engine.startup import checked_load
 from stylescope.errors import StylescopeError
@@ -24,6 +27,8 @@ _LAPTOP_BUDGET = 2 * 2**30
 # A CPU is fastest while a batch fits its caches; a GPU wants more.
 _BATCH_TOKENS = {"cpu": 1024, "metal": 2048, "mps": 2048, "cuda": 16384}
 _LENS_ROWS = 128  # of logits at a time
+# What a gradient may keep of a pass, and about how many float32 vectors a block and a head leave in it for each token.
+_GRADIENT_BYTES, _KEPT_BY_BLOCK, _KEPT_BY_HEAD = 1.3e9, 22, 4
 
 
 class Model:
@@ -66,18 +71,22 @@ class Model:
         top_p: float = 1.0,
         block: int | None = None,
         capture: bool = False,
+        predict: bool = False,
     ) -> list[Reply]:
         """Reply to each request, greedily at temperature 0. Pushes are added to the output of `block`, and replies
-        are pooled there. With `capture`, each reply holds every block's residual at the last prompt token."""
+        are pooled there. With `capture`, each reply holds every block's residual at the last prompt token, and
+        with `predict`, the likeliest tokens at each step."""
         block = self._check_requests(requests, max_new_tokens, temperature, top_p, block)
 
         def run(rows: list[int], batch_tokens: int) -> list[Reply]:
             prefill = self.ready().speedups.prefill(self.backend, batch_tokens, len(rows), capture)
             wave = Wave(prefill, [requests[row] for row in rows], block)
             token_ids: list[list[int]] = [[] for _ in rows]
+            steps: list[list[Prediction]] = [[] for _ in rows]
             if max_new_tokens:
                 seeds = [requests[row].seed or (row,) for row in rows]
-                for tokens in wave.generate(self._decoding(max_new_tokens, temperature, top_p, seeds), capture):
+                decoding = self._decoding(max_new_tokens, temperature, top_p, seeds)
+                for tokens in wave.generate(self._noting(decoding, steps) if predict else decoding, capture):
                     for row, token in tokens.items():
                         token_ids[row].append(token)
             else:
@@ -89,8 +98,9 @@ class Model:
                     0 < max_new_tokens == len(ids),
                     states if capture else None,
                     total / len(ids) if ids and block is not None else None,
+                    Prediction(*map(np.array, zip(*own[: len(ids) + 1], strict=True))) if own else None,
                 )
-                for ids, states, total in zip(token_ids, wave.states, self.backend.get(wave.sums), strict=True)
+                for ids, states, total, own in zip(token_ids, wave.states, self.backend.get(wave.sums), steps, strict=True)
             ]
 
         lengths = [len(request.prompt) + max_new_tokens for request in requests]
@@ -103,9 +113,9 @@ class Model:
         self._check_requests([request], max_new_tokens, temperature, top_p, None)  # now, not at the first token
 
         def tokens() -> Generator[int]:
-            prefill = self.ready().speedups.prefill(self.backend, _BATCH_TOKENS[self.backend.device], 1)
+            prefill = self.prefill(1)
             decoding = self._decoding(max_new_tokens, temperature, top_p, [request.seed or (0,)])
-            with self._running():
+            with self.running():
                 for step in Wave(prefill, [request], None).generate(decoding) if max_new_tokens else ():
                     yield step[0]
 
@@ -133,6 +143,36 @@ class Model:
 
         return self._in_waves([len(sequence) for sequence in sequences], run, decoding=False)
 
+    def predict(
+        self,
+        prompts: Sequence[list[int]],
+        replies: Sequence[list[int]],
+        among: Sequence[np.ndarray] | None = None,
+        vectors: np.ndarray | None = None,
+    ) -> list[Prediction]:
+        """What the model expects along each reply, read after its prompt and steered by `vectors`: the likeliest
+        tokens, or those in `among`, which has [reply tokens, listed tokens] for each reply."""
+        sequences = [prompt + reply for prompt, reply in zip(prompts, replies, strict=True)]
+        self.check_fits(sequences, 0)
+
+        def run(rows: list[int], batch_tokens: int) -> list[Prediction]:
+            prefill = replace(self.ready().speedups.prefill(self.backend, batch_tokens, len(rows)), vectors=vectors)
+            ids = None if among is None else [among[row] for row in rows]
+            return predict_wave(prefill, [prompts[row] for row in rows], [replies[row] for row in rows], ids)
+
+        return self._in_waves([len(sequence) for sequence in sequences], run, decoding=False)
+
+    def gradient(self, lessons: Sequence[Lesson], vectors: np.ndarray) -> np.ndarray:
+        """[blocks, hidden]: how the lessons' divergence, summed over their tokens, changes with `vectors`."""
+        speedups = self.ready().speedups
+        token_bytes = 4 * (_KEPT_BY_BLOCK * self.n_blocks * self.hidden_size + _KEPT_BY_HEAD * self.vocab_size)
+        most_tokens = int(self.budget if self.backend.device == "cuda" else _GRADIENT_BYTES) // token_bytes
+        total = np.zeros_like(vectors)
+        for rows in waves(list(map(len, lessons)), lambda length: max(1, most_tokens * speedups.batches // length)):
+            with self.running():
+                total += gradient(self.backend, [lessons[row] for row in rows], vectors, speedups.always)
+        return total
+
     def expect(self, prompts: Sequence[list[int]], replies: Sequence[list[int]], first_weight: float = 1) -> np.ndarray:
         """[prompts, vocabulary]: the next-token distribution, averaged along each reply, read after its prompt."""
         sequences = [prompt + reply for prompt, reply in zip(prompts, replies, strict=True)]
@@ -148,7 +188,7 @@ class Model:
         """The logit lens, [N, hidden] -> [N, vocabulary], in float32. For the last block, the model's own logits."""
         self.ready()
         backend = self.backend
-        with self._running():
+        with self.running():
             return backend.get(backend.unembed(backend.put(np.array(residuals, np.float32)), backend.everywhere))
 
     def top_tokens(self, residuals: np.ndarray, count: int) -> list[list[str]]:
@@ -184,6 +224,13 @@ class Model:
         """How many rows to hand over between saves: enough to share prefixes and fill each step."""
         return (256 if max_new_tokens else 512) * (4 if self.backend.device == "cuda" else 1)
 
+    def prefill(self, rows: int, vectors: np.ndarray | None = None) -> Prefill:
+        prefill = self.ready().speedups.prefill(self.backend, _BATCH_TOKENS[self.backend.device], rows)
+        return replace(prefill, vectors=vectors)
+
+    def sampler(self, max_new_tokens: int, temperature: float, top_p: float, seeds: list[tuple]) -> Sampler:
+        return Sampler(self.backend, temperature, top_p, seeds, max_new_tokens, banned=self.chat.think_token)
+
     def ready(self, check_again: bool = False) -> Outcome:
         """Load the weights if need be, with the self-check if this machine has not run them before."""
         if self._outcome is None or check_again:
@@ -211,11 +258,21 @@ class Model:
         return None if block is None else self.block(block)
 
     def _decoding(self, max_new_tokens: int, temperature: float, top_p: float, seeds: list[tuple]) -> Decoding:
-        sample = Sampler(self.backend, temperature, top_p, seeds, max_new_tokens, banned=self.chat.think_token)
+        sample = self.sampler(max_new_tokens, temperature, top_p, seeds)
         return Decoding(max_new_tokens, sample, self.chat.stop_tokens, self.ready().speedups.always)
 
+    def _noting(self, decoding: Decoding, steps: list[list[Prediction]]) -> Decoding:
+        """The same, but it adds each step's likeliest tokens to their row of `steps`."""
+
+        def choose(logits: Array, rows: Array, step: int) -> Array:
+            for row, *prediction in zip(self.backend.get(rows), *likeliest(self.backend, logits), strict=True):
+                steps[row].append(Prediction(*prediction))
+            return decoding.choose(logits, rows, step)
+
+        return decoding._replace(choose=choose)
+
     @contextmanager
-    def _running(self) -> Iterator[None]:
+    def running(self) -> Iterator[None]:
         """For work that cannot be cut in two."""
         try:
             with self.backend.running():
@@ -240,7 +297,7 @@ class Model:
         while pending:
             rows, batch_tokens = pending.pop(0)
             try:
-                with self.backend.running() if len(rows) > 1 else self._running():
+                with self.backend.running() if len(rows) > 1 else self.running():
                     results.update(zip(rows, run(rows, batch_tokens), strict=True))
             except MemoryError:
                 pending[:0] = [(half, batch_tokens // 2) for half in (rows[: len(rows) // 2], rows[len(rows) // 2 :])]

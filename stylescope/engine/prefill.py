@@ -8,6 +8,7 @@ import numpy as np
 
 from stylescope.engine.backend import NOWHERE, Array, Backend, Cache, Precise, Tap
 from stylescope.engine.plan import LEAST_SAVING, Segment, rectangles, share_prefixes
+from stylescope.engine.pushes import Pushes
 
 # Long rows go through the model this many tokens at a time, which bounds attention's memory and skips masked work.
 _STRIDE = 256
@@ -21,6 +22,7 @@ class Prefill:
     least_saving: float = LEAST_SAVING  # in tokens, for a prefix to be shared
     precise: Precise = NOWHERE
     depth: int | None = None  # how many blocks to run, if not all
+    vectors: np.ndarray | None = None  # [blocks, D], added at every token of every row
 
     def leaves(self, sequences: Sequence[list[int]], shareable: Sequence[int]) -> Iterator[tuple[list[Segment], Cache]]:
         """Feed the shared prefixes, then yield batches of what remains of the sequences, each with its prefixes."""
@@ -46,8 +48,10 @@ class Prefill:
         starts = range(0, lengths.min(), _STRIDE)  # so the last stride holds every row's last token
         last_tokens = backend.put(np.arange(len(batch))), backend.put(lengths - 1 - starts[-1])
         outputs: dict[int, list[Array]] = {block: [] for block in blocks}
+        pushes = Pushes(backend, [self.vectors])
 
         def tap(block: int, x: Array) -> Array:
+            x = pushes(block, x)
             if tap_last and start == starts[-1]:
                 last = x[last_tokens]
                 if (changed := tap_last(block, last)) is not last:

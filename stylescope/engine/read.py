@@ -6,7 +6,7 @@ import numpy as np
 
 from stylescope.engine.backend import Array, Backend
 from stylescope.engine.prefill import Prefill
-from stylescope.engine.requests import Reading
+from stylescope.engine.requests import TOP_TOKENS, Prediction, Reading
 from stylescope.engine.sampling import row_groups
 
 _MOST_LOGITS = 2**23  # held at once
@@ -26,10 +26,24 @@ def read_wave(
         if score:
             lines, columns = np.nonzero(in_reply)
             targets = np.concatenate([replies[row] for row in rows])
-            scored = _logprobs(backend, outputs[last][backend.put(lines), backend.put(columns - 1)], targets)
+            x = outputs[last][backend.put(lines), backend.put(columns - 1)]
+            scored = _predict(backend, x, targets[:, None]).logprobs[:, 0]
             for row, values in zip(rows, np.split(scored, counts.cumsum()[:-1]), strict=True):
                 logprobs[row] = values
     return [Reading(*fields) for fields in zip(pooled, logprobs, strict=True)]
+
+
+def predict_wave(
+    prefill: Prefill, prompts: Sequence[list[int]], replies: Sequence[list[int]], among: Sequence[np.ndarray] | None
+) -> list[Prediction]:
+    backend, last = prefill.backend, prefill.backend.n_blocks - 1
+    found = {}
+    for rows, in_reply, outputs in _batches(prefill, prompts, replies, [last]):
+        lines, columns = np.nonzero(in_reply)
+        ids = None if among is None else np.concatenate([among[row] for row in rows])
+        whole = _predict(backend, outputs[last][backend.put(lines), backend.put(columns - 1)], ids)
+        found |= {row: Prediction(*(part[lines == line] for part in whole)) for line, row in enumerate(rows)}
+    return [found[row] for row in range(len(prompts))]
 
 
 def expect_wave(
@@ -51,6 +65,18 @@ def expect_wave(
     return list(means)
 
 
+def log_probabilities(backend: Backend, logits: Array, ids: Array) -> Array:
+    """From logits [N, V], those of the tokens `ids` [N, listed]."""
+    xp, groups = backend.xp, [slice(None)] if backend.differentiating else row_groups(backend, logits)
+    totals = xp.concatenate([xp.logsumexp(backend.cast(logits[group], xp.float32), -1) for group in groups])
+    return logits[backend.put(np.arange(len(logits))[:, None]), ids] - totals[:, None]
+
+
+def likeliest(backend: Backend, logits: Array) -> Prediction:
+    ids = backend.largest(logits, TOP_TOKENS)
+    return Prediction(backend.get(ids), backend.get(log_probabilities(backend, logits, ids)))
+
+
 def _batches(
     prefill: Prefill, prompts: Sequence[list[int]], replies: Sequence[list[int]], blocks: Sequence[int]
 ) -> Iterator[tuple[list[int], np.ndarray, dict[int, Array]]]:
@@ -70,11 +96,11 @@ def _logits(backend: Backend, x: Array) -> Iterator[tuple[slice, Array]]:
         yield slice(start, start + size), backend.unembed(x[start : start + size])
 
 
-def _logprobs(backend: Backend, x: Array, targets: np.ndarray) -> np.ndarray:
-    xp, parts = backend.xp, []
-    for some, scores in _logits(backend, x):
-        wanted = targets[some]
-        chosen = scores[backend.put(np.arange(len(wanted))), backend.put(wanted)]
-        totals = [xp.logsumexp(backend.cast(scores[group], xp.float32), -1) for group in row_groups(backend, scores)]
-        parts.append(backend.get(chosen - xp.concatenate(totals)))
-    return np.concatenate(parts)
+def _predict(backend: Backend, x: Array, ids: np.ndarray | None) -> Prediction:
+    parts = [
+        likeliest(backend, logits)
+        if ids is None
+        else Prediction(ids[some], backend.get(log_probabilities(backend, logits, backend.put(ids[some]))))
+        for some, logits in _logits(backend, x)
+    ]
+    return Prediction(*map(np.concatenate, zip(*parts, strict=True)))

@@ -12,7 +12,9 @@ from tiny import load_plain, save_tiny
 
 import stylescope as ss
 from stylescope.engine import prefill
-from stylescope.engine.requests import Request
+from stylescope.engine.learn import Lesson
+from stylescope.engine.live import LiveBatch, Stream
+from stylescope.engine.requests import Prediction, Request
 
 FAMILIES = [
     *("llama", "mistral", "phi3", "granite", "smollm3", "olmo2", "olmo3", "lfm2", "gpt_oss"),
@@ -45,6 +47,19 @@ class Reference:
         for hook in hooks:
             hook.remove()
         return torch.stack(outputs).numpy(), logits.numpy()
+
+    def steered(self, ids, vectors):
+        """Log-probabilities [L, V], with `vectors` [blocks, D] added at every token."""
+        hooks = [
+            block.register_forward_hook(
+                lambda _, __, x, own=own: x + (own.view(len(x), 1, 1, -1) if x.ndim == 4 else own)
+            )
+            for block, own in zip(self.model.get_decoder().layers, torch.as_tensor(vectors), strict=True)
+        ]
+        logits = self.model(torch.tensor([ids]), use_cache=False).logits[0]
+        for hook in hooks:
+            hook.remove()
+        return logits.log_softmax(-1)
 
     def assert_is_greedy(self, prompt, reply, stops, push=None, most=NEW_TOKENS):
         """One pass over prompt and reply shows every token that greedy decoding picks."""
@@ -284,3 +299,46 @@ def test_a_config_in_the_older_words_means_the_same(family, backend, tmp_path):
     requests = [Request(model.chat.prompts(TEXTS)[-1])]
     found = ss.load_model(older, model.backend.name, "float32").generate(requests, 0, capture=True)
     assert_close(found[0].residuals, model.generate(requests, 0, capture=True)[0].residuals)
+
+
+def some_vectors(model, seed):
+    vectors = 0.05 * np.random.default_rng(seed).normal(size=(model.n_blocks, model.hidden_size)).astype(np.float32)
+    vectors[0] = 0
+    return vectors
+
+
+def test_rows_with_their_own_vectors_in_a_wave_and_in_a_live_batch(model, reference):
+    one, other = some_vectors(model, 1), some_vectors(model, 2)
+    prompts = model.chat.prompts(TEXTS[3:7])
+    requests = [Request(ids, vectors=own) for ids, own in zip(prompts, [one, None, one, other], strict=True)]
+    replies = model.generate(requests, NEW_TOKENS, predict=True)
+    for request, reply in zip(requests, replies, strict=True):
+        vectors = 0 * one if request.vectors is None else request.vectors
+        expected = reference.steered(request.prompt + reply.token_ids, vectors)[len(request.prompt) - 1 :].numpy()
+        ids, logprobs = reply.prediction
+        assert reply.token_ids == expected[: len(reply.token_ids)].argmax(-1).tolist()
+        assert_close(logprobs, np.take_along_axis(expected[: len(ids)], ids, -1))
+
+    batch, streams = LiveBatch(model), [Stream(one, NEW_TOKENS, 0, 1, lambda _: None) for one in requests * 2]
+    with model.running():
+        for stream in streams:  # each joins a step after the last, so the first ones have left by the end
+            batch.add(stream)
+            batch.step()
+        while batch.rows:
+            batch.step()
+    assert [stream.token_ids for stream in streams] == [reply.token_ids for reply in replies] * 2
+    assert [stream.remembered > 0 for stream in streams] == [False] * 4 + [True] * 4
+
+
+def test_the_gradient_of_the_vectors_is_the_librarys(model, reference):
+    prompts, replies = model.chat.prompts(TASKS[:2]), model.chat.replies(["Hello", "A pear."])
+    lessons = [
+        Lesson(prompt, reply, Prediction.certain_of(reply), strength)
+        for prompt, reply, strength in zip(prompts, replies, (1, -0.5), strict=True)
+    ]
+    vectors, loss = torch.tensor(some_vectors(model, 1), requires_grad=True), 0
+    for one in lessons:
+        logprobs = reference.steered(one.prompt + one.reply, one.strength * vectors)[len(one.prompt) - 1 : -1]
+        loss = loss - logprobs[range(len(one.reply)), one.reply].sum()
+    loss.backward()
+    assert_close(model.gradient(lessons, some_vectors(model, 1))[1:], vectors.grad.numpy()[1:], 1e-3)

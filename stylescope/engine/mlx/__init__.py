@@ -101,6 +101,13 @@ class Backend(backend.Backend):
         """Logits that nobody reads are never computed. Blocks that share keys need a cache even for a single pass."""
         return self.network(tokens, cache=(cache or self.new_cache(None)).layers)
 
+    def _gradient(self, loss: Callable[[mx.array], mx.array], at: mx.array) -> mx.array:
+        self.network.train()  # the fused recurrent kernel has no gradient, and is used only in evaluation mode
+        try:
+            return mx.grad(loss)(at)
+        finally:
+            self.network.eval()
+
     @contextmanager
     def running(self) -> Iterator[None]:
         try:
@@ -127,6 +134,9 @@ class Backend(backend.Backend):
 
     def argmax(self, array: mx.array) -> mx.array:
         return array.argmax(-1)
+
+    def largest(self, array: mx.array, count: int) -> mx.array:
+        return mx.argpartition(array, -count, -1)[:, -count:].astype(mx.int32)
 
     def cast(self, array: mx.array, dtype: Any) -> mx.array:
         return array.astype(dtype)

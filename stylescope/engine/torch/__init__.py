@@ -117,8 +117,16 @@ class Backend(backend.Backend):
     def new_cache(self, rows: int | None) -> Cache:
         return Cache.empty(self.network.config, rows) if rows or self._in_place else Cache(None, np.zeros(1, int))
 
-    @torch.inference_mode()
     def _call(self, tokens: Tensor, cache: Cache | None, logits: bool) -> Tensor:
+        with torch.inference_mode(not self.differentiating):
+            return self._run(tokens, cache, logits)
+
+    def _gradient(self, loss: Callable[[Tensor], Tensor], at: Tensor) -> Tensor:
+        # Detached, a saved weight stays as it was used when `_widened` puts the narrow one back.
+        with torch.inference_mode(False), torch.autograd.graph.saved_tensors_hooks(Tensor.detach, lambda saved: saved):
+            return torch.autograd.grad(loss(at.requires_grad_()), at)[0]
+
+    def _run(self, tokens: Tensor, cache: Cache | None, logits: bool) -> Tensor:
         # Given a number of places, some families would run their late blocks on just those.
         places = torch.arange(tokens.shape[1] - logits, tokens.shape[1], device=self._device)
         if cache is None:
@@ -148,6 +156,9 @@ class Backend(backend.Backend):
 
     def argmax(self, array: Tensor) -> Tensor:
         return array.max(-1).indices  # several times as fast as `argmax` on the CPU
+
+    def largest(self, array: Tensor, count: int) -> Tensor:
+        return array.topk(count, sorted=False).indices
 
     def cast(self, array: Tensor, dtype: Any) -> Tensor:
         return array if array.dtype == dtype else array.to(dtype)

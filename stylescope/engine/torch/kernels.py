@@ -26,6 +26,8 @@ class Linear:
     def __call__(self, x: Tensor) -> Tensor:
         if not x.numel():
             return x.new_empty(*x.shape[:-1], len(self.weight))
+        if x.requires_grad and torch.is_grad_enabled():
+            return _Frozen.apply(x, self)
         if x.dtype != self.weight.dtype:
             return self._in_float32(x.float()).to(x.dtype)
         return self.laid_out.product(self, x) if self.laid_out else functional.linear(x, self.weight, self.bias)
@@ -37,6 +39,21 @@ class Linear:
         products = [multiply(x, wide[: len(piece)].copy_(piece)) for piece in pieces]
         y = products[0] if len(products) == 1 else torch.cat(products, -1)
         return y if self.bias is None else y.add_(self.bias)
+
+
+class _Frozen(torch.autograd.Function):
+    """The gradient through a `Linear`, whose kernels have none. It needs the weight alone, so no input is kept."""
+
+    @staticmethod
+    def forward(context: Any, x: Tensor, linear: Linear) -> Tensor:
+        context.linear = linear
+        return linear(x)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        linear = context.linear
+        weight = linear.laid_out.plain(linear) if linear.laid_out else linear.weight
+        return (gradient.to(weight.dtype) @ weight).to(gradient.dtype), None
 
 
 class _LaidOut:
@@ -66,6 +83,11 @@ class _LaidOut:
         product = self._unclaimed.pop(linear)
         self._input = x if self._unclaimed else None
         return product
+
+    def plain(self, linear: Linear) -> Tensor:
+        if linear.weight.stride(0):  # it was kept
+            return linear.weight
+        return self.weight.to_dense().split_with_sizes(self.sizes)[self.linears.index(linear)]
 
 
 def is_linear(module: Any) -> bool:
@@ -129,6 +151,8 @@ def _norm(norm: Any) -> Callable:
     least_length = torch.tensor((size * epsilon) ** 0.5)
 
     def forward(x: Tensor) -> Tensor:
+        if x.requires_grad:
+            return norm.forward(x)
         length = torch.linalg.vector_norm(x, dim=-1, keepdim=True, dtype=torch.float32).hypot_(least_length)
         normed = (x / length).mul_(scale)
         return normed if x.dtype == torch.float32 else normed.to(x.dtype)
@@ -145,7 +169,7 @@ def _gated_mlp(mlp: Any) -> Callable | None:
         return None
 
     def forward(x: Tensor) -> Tensor:
-        if x.dtype != gate.weight.dtype:
+        if x.dtype != gate.weight.dtype or x.requires_grad:
             return plain(x)
         gates = _ONEDNN._linear_pointwise.default(x, gate.weight, gate.bias, activation[0], [], activation[1])
         return down(_ONEDNN._linear_pointwise.binary(x, gates, up.weight, up.bias, "mul"))
