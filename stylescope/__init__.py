@@ -10,6 +10,7 @@ lazy from stylescope.engine.requests import Reply
 lazy from stylescope.errors import StylescopeError
 lazy from stylescope.inputs.files import Files
 lazy from stylescope.naming import name_difference
+lazy from stylescope.prompts.audit.run import audit
 lazy from stylescope.prompts.compare import compare
 lazy from stylescope.prompts.side_by_side import side_by_side
 lazy from stylescope.prompts.sweep import sweep
@@ -26,6 +27,7 @@ __all__ = [
     "Result",
     "States",
     "StylescopeError",
+    "audit",
     "capture",
     "compare",
     "find_axes",

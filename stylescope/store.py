@@ -249,17 +249,22 @@ class RunFolder:
         return self._rows[stage]
 
     def fill(
-        self, stage: str, keys: Sequence[str], compute: Callable[[list[str]], Batch], batch_size: int, unit: str = ""
+        self,
+        stage: str,
+        keys: Sequence[str],
+        compute: Callable[[list[str]], Batch],
+        batch_size: int,
+        unit: str | None = "",
     ) -> Rows:
         """Compute and save the rows that are missing, a batch a part; the processes of a launch take turns.
 
         Batches are cut by count from the missing keys, so a resumed or distributed run forms the very batches of
-        an uninterrupted one, and so gets the same bits.
+        an uninterrupted one, and so gets the same bits. With a `unit` of None, no progress is shown.
         """
         rows = self.rows(stage)
         missing = launch.gather([key for key in dict.fromkeys(keys) if key not in rows])[0]
         batches = [missing[start : start + batch_size] for start in range(0, len(missing), batch_size)]
-        with progress_bar(stage, len(missing), unit) as bar:
+        with progress_bar(stage, 0 if unit is None else len(missing), unit or "") as bar:
             for batch in batches[launch.rank() :: launch.world_size()]:
                 rows.add(batch, compute(batch))
                 bar.update(min(len(batch) * launch.world_size(), bar.total - bar.n))

@@ -10,7 +10,20 @@ from stylescope import __version__
 from stylescope.errors import StylescopeError
 from stylescope.text.printable import printable
 
-COMMANDS = ("demo", "sweep", "compare", "measure", "axes", "steer", "export", "evaluate", "corpus", "report", "check")
+COMMANDS = (
+    "demo",
+    "sweep",
+    "compare",
+    "audit",
+    "measure",
+    "axes",
+    "steer",
+    "export",
+    "evaluate",
+    "corpus",
+    "report",
+    "check",
+)
 
 
 class _Commands(click.Group):

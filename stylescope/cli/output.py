@@ -54,7 +54,7 @@ def _example(result: Result) -> list[str]:
     for reply in example["replies"]:
         length = f"{'' if reply['ended'] else 'over '}{reply['full_tokens']} tokens"
         table.add_column(Text(printable(f"{reply['label'] or 'The task alone'} ({length})")), ratio=1, overflow="fold")
-        cell = [_cut(reply["text"], reply["truncated"])]
+        cell = [shortened(reply["text"], reply["truncated"])]
         for side in ("more", "less"):
             if phrases := rows.get(reply["label"], {}).get(f"{side}_common"):
                 cell.append(f"{side.capitalize()} common: {', '.join(phrases)}")
@@ -63,9 +63,9 @@ def _example(result: Result) -> list[str]:
     console = Console(color_system=None, width=min(shutil.get_terminal_size((110, 0)).columns, 130))
     with console.capture() as drawn:
         console.print(table)
-    return ["", f"Task: {_cut(example['task'])}", *(line.rstrip() for line in drawn.get().splitlines()), ""]
+    return ["", f"Task: {shortened(example['task'])}", *(line.rstrip() for line in drawn.get().splitlines()), ""]
 
 
-def _cut(text: str, unfinished: bool = False) -> str:
+def shortened(text: str, unfinished: bool = False) -> str:
     line = " ".join(text.split())
     return line[:_SHOWN].rstrip() + "…" * (unfinished or len(line) > _SHOWN)

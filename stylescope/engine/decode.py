@@ -118,7 +118,9 @@ class Wave:
             cache.cast_like(sample)
         return np.concatenate(batches), cache
 
-    def _feed(self, tokens: Array, rows: np.ndarray, cache: Cache, steering: Pushes, precise: Precise) -> tuple[Array, Array]:
+    def _feed(
+        self, tokens: Array, rows: np.ndarray, cache: Cache, steering: Pushes, precise: Precise
+    ) -> tuple[Array, Array]:
         """The next logits [B, V], and the output of `block` [B, D] for these tokens."""
         pooled = None
 

@@ -100,7 +100,9 @@ class Model:
                     total / len(ids) if ids and block is not None else None,
                     Prediction(*map(np.array, zip(*own[: len(ids) + 1], strict=True))) if own else None,
                 )
-                for ids, states, total, own in zip(token_ids, wave.states, self.backend.get(wave.sums), steps, strict=True)
+                for ids, states, total, own in zip(
+                    token_ids, wave.states, self.backend.get(wave.sums), steps, strict=True
+                )
             ]
 
         lengths = [len(request.prompt) + max_new_tokens for request in requests]

@@ -1,5 +1,6 @@
 """Styles and tasks, from the user or from the built-in banks, with every id and label filled in and checked."""
 
+import os
 import re
 import unicodedata
 from collections import Counter
@@ -10,6 +11,7 @@ from pathlib import Path
 
 from stylescope.errors import StylescopeError
 from stylescope.inputs.chats import Message, as_prompt, message, transcript
+from stylescope.inputs.files import Files, names_a_file
 from stylescope.inputs.rows import Row, Source, read_rows
 
 MAX_STYLES = 1_000
@@ -109,6 +111,21 @@ def read_tasks(source: Source | None = None) -> list[Task]:
     _unify(rows, "category")
     _fill_ids(rows, [f"task_{number}" for number in range(1, len(rows) + 1)])
     return [Task(row["id"], row["text"], row["category"] or NO_CATEGORY, row.get("history", [])) for row in rows]
+
+
+def short_tasks() -> list[Task]:
+    """The built-in ones that are quick to read many times over."""
+    return [task for task in read_tasks() if len(task.text) <= 160]
+
+
+def text_or_file(given: str | os.PathLike[str]) -> str:
+    """A prompt that is given as its text, or as the file that holds it."""
+    if isinstance(given, str) and not names_a_file(given):
+        return given.strip()
+    if Path(given).is_dir():
+        raise StylescopeError(f"{given} is a folder; name the file that holds the prompt")
+    [row] = read_rows(Files(given, whole=True), ["text"])
+    return row["text"]
 
 
 def builtin_placebos() -> list[Style]:

@@ -11,6 +11,7 @@ from stylescope.store import RunFolder
 _PAGES = {
     "sweep": "sweep",
     "compare": "compare",
+    "audit": "audit",
     "side by side": "side_by_side",
     "axes": "axes",
     "corpus fit": "corpus",

@@ -9,9 +9,9 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field
 
-_FENCE = re.compile(r"(?:[-*+] +|\d{1,3}[.)] +)?(`{3,}(?=[^`]*$)|~{3,})")
+FENCE = re.compile(r"(?:[-*+] +|\d{1,3}[.)] +)?(`{3,}(?=[^`]*$)|~{3,})")
 _DISPLAY_MATHS = {"$$": "$$", "\\[": "\\]"}
-_MARKER = re.compile(
+MARKER = re.compile(
     r"(?P<heading>#{1,6}(?:\s+|$)(?:\d{1,3}[.)]\s+)?)"
     r"|(?P<bullet>(?:[-*+](?:\s+|$)|[•◦▪‣⁃·–—]\s*)(?:\[[ xX]\]\s+)?)"
     r"|(?P<numbered>(?:\*\*)?\(?(?:\d{1,3}(?:\.\d{1,2})?\.|\d{1,3}\)|[a-h][.)]|[A-H]\))(?:\*\*)?(?:\s+|$))"
@@ -66,13 +66,13 @@ def read_markdown(text: str) -> Document:
         expects_code = last_kind == "code" or (bool(pieces) and pieces[-1].endswith(":"))
         if fence:
             kind, fence = "code", "" if line.endswith(fence) else fence
-        elif (opening := _FENCE.match(line)) and (line.strip("~") or _looks_like_code(following.strip(), True)):
+        elif (opening := FENCE.match(line)) and (line.strip("~") or _looks_like_code(following.strip(), True)):
             kind, fence = "code", opening[1]
         elif (closing := _DISPLAY_MATHS.get(line[:2])) and (len(line) == 2 or line.endswith(closing)):
             kind, fence = "code", closing if len(line) == 2 else ""
         elif _RULE.fullmatch(line):
             kind = "rule"
-        elif (marker := _MARKER.match(line)) and (marker.end() < len(line) or document.lines[str(marker.lastgroup)]):
+        elif (marker := MARKER.match(line)) and (marker.end() < len(line) or document.lines[str(marker.lastgroup)]):
             # A marker alone is a list cut short if others came before it, and otherwise an answer: "42."
             kind, line = str(marker.lastgroup), line[marker.end() :]
         elif (

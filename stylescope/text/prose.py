@@ -2,7 +2,8 @@
 # ruff: noqa: SIM905 - word lists read better as strings
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
 
 import regex
 
@@ -29,7 +30,7 @@ _PUNCTUATION = {
 _OTHER_SCRIPT = regex.compile(r"(?V1)[\p{L}--\p{Latin}]")
 _LATIN = regex.compile(r"\p{Latin}")
 
-_STOP = re.compile(r"""(?<![.!?])([.!?؟।۔]++)(["')\]»]*+)\s+(?=["'(\[«¿¡]*(\S\w*))|[。！？]+""")
+_STOP = re.compile(r"""(?<![.!?])([.!?؟।۔]++)(["'”’)\]»]*+)\s+(?=["'“‘(\[«¿¡]*(\S\w*))|[。！？]+""")
 _HAS_WORD = re.compile(r"[^\W_]").search
 _COMMA = re.compile(r"[,，、،](?!(?<=\d,)\d)")
 _INITIALS = re.compile(r"[A-Z]|(?:[A-Za-z]{1,2}\.)+[A-Za-z]")
@@ -93,15 +94,16 @@ def is_other_script(prose: str) -> bool:
 
 def count_sentences(units: Iterable[str]) -> int:
     """Every unit with a word in it ends a sentence, whether or not it has a full stop."""
-    count = 0
-    for unit in units:
-        start = 0
-        for stop in _STOP.finditer(unit):
-            if _ends_sentence(unit, start, stop):
-                count += bool(_HAS_WORD(unit, start, stop.start()))
-                start = stop.end()
-        count += bool(_HAS_WORD(unit, start))
-    return count
+    spans = ((unit, *span) for unit in units for span in pairwise([0, *sentence_ends(unit), len(unit)]))
+    return sum(bool(_HAS_WORD(*span)) for span in spans)
+
+
+def sentence_ends(unit: str) -> Iterator[int]:
+    """Where each sentence ends, with the space after it. The last is left out."""
+    start = 0
+    for stop in _STOP.finditer(unit):
+        if _ends_sentence(unit, start, stop):
+            yield (start := stop.end())
 
 
 def _ends_sentence(unit: str, start: int, stop: re.Match[str]) -> bool:

@@ -1,0 +1,1 @@
+"""Which lines of a system prompt matter: rules -> readings -> verdicts -> a shorter prompt."""

@@ -1,0 +1,114 @@
+"""Whether each rule is needed, redundant, conflicting or idle, on a given set of tasks."""
+
+from dataclasses import dataclass, field
+from itertools import combinations
+
+import numpy as np
+
+from stylescope import stats
+from stylescope.prompts.audit.evidence import Evidence
+
+# A rule acts when its strength is over a floor, which is about a twelfth of a token changed in each reply, and many
+# times that of a harmless sentence. On a single task, it must move the reply by so many nats, and so many times.
+_LEAST_STRENGTH, _TIMES_HARMLESS = 0.08, 4
+_LEAST_NATS, _TIMES_ON_ONE_TASK = 4.0, 6
+_ALIKE, _OPPOSED = 0.7, -0.3  # cosines of two rules' effects by themselves
+# Shares of a rule's effect by itself: that it still adds, that another supplies, and that a rival takes away.
+_ADDS, _ADDS_MOST, _COVERS, _TAKES = 0.1, 0.5, 0.6, 0.12
+_DEMAND = 0.5  # of the probability at one place in a reply, moved to other tokens
+
+
+@dataclass
+class Finding:
+    verdict: str = "idle"
+    acts_alone: bool = False
+    tasks: list[int] = field(default_factory=list)  # where it matters, if that is on only a few
+    covered_by: list[int] = field(default_factory=list)
+    conflicts: dict[int, int | None] = field(default_factory=dict)  # the other rule, and the winner if there is one
+
+
+class Verdicts:
+    def __init__(self, evidence: Evidence, tasks: np.ndarray) -> None:
+        self.evidence, self.tasks = evidence, tasks
+        whole, plain = evidence.whole, evidence.plain
+        self.alone = evidence.effects([(one, plain) for one in evidence.alone], tasks)
+        self.added = evidence.effects([(whole, one) for one in evidence.without], tasks)
+        self.edits = evidence.effects([(one, whole) for one in evidence.edits], tasks)
+        [self.present] = evidence.effects([(whole, plain)], tasks).totals
+        # Two idle sentences differ by twice the strength of one.
+        self._harmless = evidence.effects(list(combinations(evidence.idle, 2)), tasks).strength.mean() / 2
+        self.findings = [self._by_itself(rule) for rule in range(len(evidence.rules))]
+        active = [rule for rule, finding in enumerate(self.findings) if finding.acts_alone]
+        for one, other in combinations(active, 2):
+            self._relate(one, other)
+        for finding in self.findings:
+            finding.verdict = (
+                "conflicting" if finding.conflicts else "redundant" if finding.covered_by else finding.verdict
+            )
+
+    def _by_itself(self, rule: int) -> Finding:
+        evidence, like, own = self.evidence, self.evidence.edits_like(rule), self.alone.totals[rule]
+        acts_alone = _acts(self.alone.strength[rule], self._harmless)
+        harmless_share = max(abs(_share(edit, own)) for edit in self.edits.totals[1:])
+        adds = acts_alone and _share(self.added.totals[rule], own) > max(_ADDS, harmless_share)
+        if adds or _acts(self.added.strength[rule], self.edits.strength[like].mean()):
+            return Finding("needed", acts_alone)
+        noise = np.mean([edit.divergence[self.tasks] for edit in evidence.edits[like]], 0)
+        moved = self.tasks[_stand_out(evidence.without[rule].divergence[self.tasks], noise)]
+        # It may act by itself on only a few tasks too, and another rule may cover for it there.
+        spread = np.mean([idle.distance(evidence.plain)[self.tasks] for idle in evidence.idle], 0)
+        acts_alone = acts_alone or _stand_out(evidence.alone[rule].distance(evidence.plain)[self.tasks], spread).any()
+        return Finding("needed" if len(moved) else "idle", bool(acts_alone), moved.tolist())
+
+    def _relate(self, one: int, other: int) -> None:
+        first, second = self.alone.totals[[one, other]]
+        cosine = first @ second / np.linalg.norm(first) / np.linalg.norm(second)
+        if cosine >= _ALIKE:
+            for rule, cover in ((one, other), (other, one)):
+                own = self.alone.totals[rule]
+                is_covered = _share(self.alone.totals[cover], own) >= _COVERS and _share(self.present, own) >= _ADDS
+                if is_covered and _share(self.added.totals[rule], own) < _ADDS_MOST:
+                    self.findings[rule].covered_by.append(cover)
+            return
+        # Rivals have much in common, such as leaving the usual first word. What each alone asks for is the rest.
+        own = {
+            one: first - max(_share(first, second), 0) * second,
+            other: second - max(_share(second, first), 0) * first,
+        }
+        takes = any(self._takes(rule, own[rival]) for rule, rival in ((one, other), (other, one)))
+        if cosine <= _OPPOSED or (takes and self._are_rivals(one, other)):
+            winner = self._winner(one, other)
+            self.findings[one].conflicts[other] = self.findings[other].conflicts[one] = winner
+
+    def _winner(self, one: int, other: int) -> int | None:
+        """The replies are nearer to those without the loser than to those without the winner."""
+        first, second = (np.sqrt(self.evidence.without[rule].divergence[self.tasks].clip(0)) for rule in (one, other))
+        lead = stats.mean_interval(first - second)
+        return one if lead.low > 0 else other if lead.high < 0 else None
+
+    def _takes(self, rule: int, effect: np.ndarray) -> bool:
+        """Any line weakens the others a little."""
+        harmless = min(_share(edit, effect) for edit in self.edits.totals[self.evidence.edits_like(rule)])
+        return _share(self.added.totals[rule], effect) < min(harmless, 0) - _TAKES
+
+    def _are_rivals(self, one: int, other: int) -> bool:
+        """Whether they call for different tokens at the same place, on most tasks where both call for any."""
+        plain = self.evidence.plain.probabilities[self.tasks]
+        first, second = (
+            (self.evidence.alone[rule].probabilities[self.tasks] - plain)[..., :-1].clip(0) for rule in (one, other)
+        )
+        demands = np.array([first.sum(-1), second.sum(-1)])  # [2, tasks, tokens]
+        contested = demands.min(0) - np.minimum(first, second).sum(-1) > _DEMAND
+        return contested.any(-1).sum() > (demands.max(-1) > _DEMAND).all(0).sum() / 2
+
+
+def _acts(strength: float, harmless: float) -> bool:
+    return bool(strength > max(_LEAST_STRENGTH, _TIMES_HARMLESS * harmless))
+
+
+def _stand_out(nats: np.ndarray, noise: np.ndarray) -> np.ndarray:
+    return nats > np.maximum(_LEAST_NATS, _TIMES_ON_ONE_TASK * np.maximum(noise, noise.mean()))
+
+
+def _share(effect: np.ndarray, of: np.ndarray) -> float:
+    return float(effect @ of / max(of @ of, 1e-12))
