@@ -16,6 +16,10 @@ lazy from stylescope.prompts.side_by_side import side_by_side
 lazy from stylescope.prompts.sweep import sweep
 lazy from stylescope.report import write_report
 lazy from stylescope.results import Result, load_result
+lazy from stylescope.sliders.baking import bake_slider
+lazy from stylescope.sliders.export import export_slider
+lazy from stylescope.sliders.fitting import fit_slider
+lazy from stylescope.sliders.slider import Slider, load_slider
 lazy from stylescope.sliders.steer import steer
 lazy from stylescope.text.stylometrics import measure
 
@@ -25,17 +29,22 @@ __all__ = [
     "Model",
     "Reply",
     "Result",
+    "Slider",
     "States",
     "StylescopeError",
     "audit",
+    "bake_slider",
     "capture",
     "compare",
+    "export_slider",
     "find_axes",
+    "fit_slider",
     "generate",
     "lens",
     "load_corpus_styles",
     "load_model",
     "load_result",
+    "load_slider",
     "measure",
     "name_difference",
     "sample_cloud",

@@ -73,6 +73,12 @@ def jackknife_interval(estimate: ArrayLike, leave_one_out: ArrayLike, samples: i
     return _t_interval(np.asarray(estimate, float)[()], np.sqrt((n - 1) * leave_one_out.var(0)), samples or n)
 
 
+def share_of_total(parts: ArrayLike, wholes: ArrayLike) -> Interval:
+    """The sum of `parts` over the sum of `wholes`, with one of each for every sample."""
+    parts, wholes = np.asarray(parts, float), np.asarray(wholes, float)
+    return jackknife_interval(ratio(parts.sum(), wholes.sum()), ratio(parts.sum() - parts, wholes.sum() - wholes))
+
+
 def paired_p(differences: ArrayLike) -> Any:
     """Two-sided p of Student's t test that the mean difference is zero."""
     differences = np.asarray(differences, float)

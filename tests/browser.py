@@ -30,26 +30,29 @@ _FAINT_TEXTS = """() => {
 
 @contextmanager
 def open_page(path, phone=False, dark=False):
-    """Yield a Playwright page.
+    """Yield a Playwright page of a file, or of a test's own server.
 
-    Fails on a console error, any request, sideways overflow, faint text, the wrong theme, or AWKWARD read as markup.
+    Fails on a console error, a request elsewhere, overflow, faint text, the wrong theme, or AWKWARD read as markup.
     """
     chromium = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
     if chromium is None:
         pytest.skip("no chromium on PATH")
     playwright = pytest.importorskip("playwright.sync_api")
-    address, faults = path.resolve().as_uri(), []
+    is_served, faults = isinstance(path, str), []
+    address = path if is_served else path.resolve().as_uri()
     with (
         playwright.sync_playwright() as driver,
         driver.chromium.launch(executable_path=chromium, args=_QUIET) as browser,
     ):
         viewport = {"width": 390, "height": 800} if phone else {"width": 1200, "height": 900}
         page = browser.new_page(
-            viewport=viewport, has_touch=phone, offline=True, color_scheme="dark" if dark else "light"
+            viewport=viewport, has_touch=phone, offline=not is_served, color_scheme="dark" if dark else "light"
         )
         page.on("console", lambda message: message.type == "error" and faults.append(message.text))
         page.on("pageerror", lambda error: faults.append(str(error)))
-        page.on("request", lambda request: request.url != address and faults.append(f"requested {request.url}"))
+        page.on(
+            "request", lambda request: not request.url.startswith(address) and faults.append(f"requested {request.url}")
+        )
         page.goto(address)
         yield page
         assert page.locator("#markup").count() == 0, "text was read as markup"

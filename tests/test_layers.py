@@ -8,7 +8,7 @@ import stylescope
 
 PACKAGE = Path(stylescope.__file__).parent
 METHODS = {"prompts", "axes", "corpus"}
-FACES = {"__init__", "cli", "report"}
+FACES = {"__init__", "cli", "report", "serve"}
 
 
 def name_of(path):

@@ -3,9 +3,13 @@
 import copy
 import dataclasses
 
+import numpy as np
 import torch
 import transformers
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
+
+import stylescope as ss
+from stylescope.records import Interval
 
 CHATML = (
     "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}"
@@ -188,6 +192,13 @@ def save_tiny(folder, family="llama", seed=0, **overrides):
     model.to(torch.bfloat16).save_pretrained(folder, save_original_format=not family.startswith("qwen3_5_moe"))
     tiny_tokenizer().save_pretrained(folder)
     return folder
+
+
+def some_slider(model, seed=0, two_ended=False):
+    ends = 0.2 * np.random.default_rng(seed).normal(size=(2, model.n_blocks, model.hidden_size)).astype(np.float32)
+    ends[:, 0] = 0
+    about = model.name, model.identity["revision"], model.model_type, f"seed {seed}"
+    return ss.Slider(ends[0], *about, ends[1] if two_ended else None, Interval(0.8, 0.7, 0.9), (-0.5, 2.0))
 
 
 def load_plain(folder):

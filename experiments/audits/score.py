@@ -2,9 +2,9 @@
 
     python experiments/audits/score.py HuggingFaceTB/SmolLM2-360M-Instruct runs/audits shop tutor
 
-The prompts in `prompts.csv` are model-written. A line is *followed* if, as the only line, it makes its pattern appear in
-30% more of the greedy replies than filler does; a rare rule, in any. Only followed lines and filler are scored. A
-duplicate or a conflict whose partner is not followed has no clear truth, and only must not be called idle.
+The prompts in `prompts.csv` are model-written. A line is *followed* if, as the only line, it makes its pattern
+appear in 30% more of the greedy replies than filler does; a rare rule, in any. Only followed lines and filler are
+scored. A duplicate or a conflict whose partner is not followed has no clear truth, and must not be called idle.
 """
 
 import csv

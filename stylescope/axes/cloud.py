@@ -37,8 +37,8 @@ def sample_cloud(
     [ids] = model.chat.prompts([prompt])
     model.check_fits([ids], max_new_tokens)
     draws = [(prompt, seed, sample) for sample in range(samples)]
-    records, arrays = _sample(model, draws, {prompt: ids}, max_new_tokens, model.block(block))
-    cloud = _cloud(prompt, seed, ids, records, arrays["pooled"])
+    records, arrays = sample_replies(model, draws, {prompt: ids}, max_new_tokens, model.block(block))
+    cloud = cloud_of(prompt, seed, ids, records, arrays["pooled"])
     if not cloud.texts:
         raise StylescopeError(f"all {samples} replies are empty; try another prompt, or an instruction-tuned model")
     return cloud
@@ -54,14 +54,14 @@ def saved_clouds(run: RunFolder, model: Model, prompts: Sequence[Task], seeds: S
     rows = run.fill(
         "samples",
         list(draws),
-        lambda batch: _sample(model, [draws[key] for key in batch], ids, max_new_tokens, block),
+        lambda batch: sample_replies(model, [draws[key] for key in batch], ids, max_new_tokens, block),
         model.batch_size(max_new_tokens),
         "replies",
     )
-    return [_cloud(p, seed, ids[p], rows.records(own), rows.array("pooled", own)) for (p, seed), own in keys.items()]
+    return [cloud_of(p, seed, ids[p], rows.records(own), rows.array("pooled", own)) for (p, seed), own in keys.items()]
 
 
-def _sample(
+def sample_replies(
     model: Model, draws: Sequence[tuple[str, int, int]], ids: dict[str, list[int]], max_new_tokens: int, block: int
 ) -> Batch:
     requests = [Request(ids[prompt], random_stream(seed, prompt, sample)) for prompt, seed, sample in draws]
@@ -71,7 +71,7 @@ def _sample(
     return records, {"pooled": np.stack([nothing if reply.pooled is None else reply.pooled for reply in replies])}
 
 
-def _cloud(prompt: str, seed: int, ids: list[int], records: list[dict], pooled: np.ndarray) -> Cloud:
+def cloud_of(prompt: str, seed: int, ids: list[int], records: list[dict], pooled: np.ndarray) -> Cloud:
     kept = [sample for sample, record in enumerate(records) if record["text"].strip()]
     texts, token_ids, truncated = ([records[i][name] for i in kept] for name in ("text", "token_ids", "truncated"))
     return Cloud(prompt, seed, texts, token_ids, truncated, pooled[kept], len(records) - len(kept), ids)

@@ -18,7 +18,8 @@ from stylescope.inputs.files import names_a_file
 from stylescope.naming import Label, name_difference
 from stylescope.results import Result, save_result
 from stylescope.sliders.sampling import check_sampling
-from stylescope.sliders.vectors import DEFAULT_STRENGTH, MAX_STRENGTH
+from stylescope.sliders.slider import MAX_STRENGTH
+from stylescope.sliders.vectors import DEFAULT_STRENGTH
 from stylescope.store import Batch, RunFolder, content_key, read_json
 lazy from stylescope.engine.model import Model
 

@@ -13,7 +13,6 @@ from stylescope.errors import StylescopeError
 lazy from stylescope.engine.load import load_model
 lazy from stylescope.engine.model import Model
 lazy from stylescope.inputs import Files
-lazy from stylescope.store import RunFolder
 
 DEFAULT_MODEL = "Qwen/Qwen2.5-1.5B-Instruct"
 DEMO_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -21,6 +20,7 @@ DEMO_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 TEXTS = click.Path(exists=True, allow_dash=True)  # a file, a folder of documents, or "-"
 FOLDER = click.Path(file_okay=False, path_type=Path)
+PLACES = click.Choice(["before", "after", "system"])
 _NAMES_A_COLUMN = (
     "text=",
     "question=",
@@ -90,9 +90,8 @@ def verdicts(function: Callable) -> Callable:
     function = click.option("--metric", "metrics", metavar="NAME=REGEX", multiple=True, callback=metrics, help=counted)(
         function
     )
-    places = click.Choice(["before", "after", "system"])
     where = "Where the wording goes: before the task, after it, or in the system turn."
-    function = click.option("--place", type=places, default="before", help=where)(function)
+    function = click.option("--place", type=PLACES, default="before", help=where)(function)
     kept = (
         "Tokens of a reply that are kept and measured; its length is followed further. 0 judges the first token only."
     )
@@ -124,12 +123,11 @@ class ModelChoice:
     def load(self, name: str | None = None) -> Model:
         return load_model(name or self.name or DEFAULT_MODEL, self.backend, self.dtype, self.trust_remote_code)
 
-    def load_for(self, run: RunFolder) -> Model:
-        """The model given, or else the run's own."""
-        name = self.name or run.settings["model"]
-        if not self.name and Path(name).is_absolute() and not Path(name).is_dir():
-            raise StylescopeError(f"the model of {run.path} is no longer in {name}; say where it is with --model")
-        return self.load(name)
+    def load_for(self, own: str, owner: str | Path) -> Model:
+        """The model given, or else a run's or a slider's own."""
+        if not self.name and Path(own).is_absolute() and not Path(own).is_dir():
+            raise StylescopeError(f"the model of {owner} is no longer in {own}; say where it is with --model")
+        return self.load(self.name or own)
 
 
 def model(default: str | None = DEFAULT_MODEL, help: str = "Hub name or folder.") -> Callable:

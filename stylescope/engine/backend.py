@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
@@ -89,6 +90,7 @@ class Backend(ABC):
         self.n_blocks = architecture.n_blocks
         self.everywhere = Precise(tuple(range(self.n_blocks + 1)))
         self.network: Any = None
+        self.blocks: Sequence[Any] = ()
         self.interlude: Callable[[], None] | None = None  # called before each pass; it may run others, or raise
         self.differentiating = False
         self._extra_outputs: int | None = None  # after the residuals, where a block returns a tuple
@@ -126,6 +128,7 @@ class Backend(ABC):
 
     def gradient(self, loss: Callable[[Array], Array], at: np.ndarray) -> np.ndarray:
         """Of a number that `loss` computes with passes that use no cache."""
+        self._begin(None, None, NOWHERE)
         self.differentiating = True
         try:
             return self.get(self._gradient(loss, self.put(at)))
@@ -143,6 +146,7 @@ class Backend(ABC):
     def _wrap_blocks(self, blocks: Sequence[Any]) -> None:
         if len(blocks) != self.n_blocks:
             raise ValueError(f"its config promises {self.n_blocks} blocks and it has {len(blocks)}")
+        self.blocks = blocks
         for index, block in enumerate(blocks):
             wrap(block, "__call__", partial(self._through_block, index))
 
@@ -186,6 +190,10 @@ class Backend(ABC):
     @abstractmethod
     def library_generator(self, weights: Weights, trust_remote_code: bool) -> Callable[[list[int], int], list[int]]:
         """Load the model again with nothing of ours, to be timed: a prompt and a length -> a greedy reply's tokens."""
+
+    @abstractmethod
+    def copy_weights(self, source: Path, target: Path, additions: dict[str, np.ndarray]) -> None:
+        """Copy a safetensors file, adding to some of its matrices."""
 
     @abstractmethod
     def memory_used(self) -> int: ...

@@ -21,13 +21,13 @@ _MOST_MEMORIES = 32
 
 @dataclass(eq=False)
 class Stream:
-    """`hear` gets each token, then None, unless the stream is cancelled. Any thread may set `cancelled`."""
+    """`hear` gets each token, then None or what went wrong, unless it is cancelled. Any thread may set `cancelled`."""
 
     request: Request
     max_new_tokens: int
     temperature: float
     top_p: float
-    hear: Callable[[int | None], None]
+    hear: Callable[[int | Exception | None], None]
     cancelled: bool = False
     token_ids: list[int] = field(default_factory=list)  # without the end marker
     remembered: int = 0  # of the prompt's tokens, which were not computed again
@@ -117,7 +117,7 @@ class LiveBatch:
         backend.launch([self._tokens])
 
     def _drop(self, going: np.ndarray, fed: list[list[int]]) -> None:
-        for line in np.flatnonzero(~going):
+        for line in np.flatnonzero(~going).tolist():
             request = self.rows[line].stream.request
             self._remember(request.prompt + fed[line], request, self._cache, line)
         kept = fill_holes(going)

@@ -5,6 +5,7 @@ from collections.abc import Generator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,9 +13,16 @@ from numpy.typing import ArrayLike, NDArray
 from stylescope.engine.chat import Prompt
 from stylescope.engine.model import Model
 from stylescope.engine.requests import Reply, Request, random_stream
+from stylescope.engine.spelling import Speller
 from stylescope.errors import StylescopeError
 
 _LOGIT_ROWS = 256  # unembedded at a time
+
+
+class Steering(Protocol):
+    """Such as a `Slider`."""
+
+    def vectors_for(self, model: Model) -> np.ndarray: ...
 
 
 @dataclass(eq=False)
@@ -65,33 +73,31 @@ def generate(
     temperature: float = 0.0,
     top_p: float = 1.0,
     seed: int = 0,
+    slider: Steering | None = None,
 ) -> list[Reply]:
     """A reply to each prompt, with `text`, `token_ids` and `truncated`. Greedy, unless `temperature` is above 0."""
-    return model.generate(_requests(model, _listed(prompts), seed), max_new_tokens, temperature, top_p)
+    return model.generate(requests_for(model, _listed(prompts), seed, slider), max_new_tokens, temperature, top_p)
 
 
 def stream(
-    model: Model, prompt: Prompt, max_new_tokens: int = 128, temperature: float = 0.0, top_p: float = 1.0, seed: int = 0
+    model: Model,
+    prompt: Prompt,
+    max_new_tokens: int = 128,
+    temperature: float = 0.0,
+    top_p: float = 1.0,
+    seed: int = 0,
+    slider: Steering | None = None,
 ) -> Generator[str]:
     """One reply's text, in pieces as it comes. Nothing more is computed once you stop reading, or call `close()`."""
-    [request] = _requests(model, [prompt], seed)
+    [request] = requests_for(model, [prompt], seed, slider)
     return _pieces(model, model.stream(request, max_new_tokens, temperature, top_p))
 
 
 def _pieces(model: Model, tokens: Generator[int]) -> Generator[str]:
-    ids: list[int] = []
-    text = shown = ""
+    speller = Speller(model.chat)
     with closing(tokens):
-        for token in tokens:
-            ids.append(token)
-            text = model.chat.decode(ids)
-            # A character can take several tokens, and a thought that opens a reply is dropped.
-            whole = "" if "<think>".startswith(text.lstrip()) else text.rstrip("\ufffd")
-            if len(whole) > len(shown):
-                yield whole[len(shown) :]
-                shown = whole
-    if len(text) > len(shown):
-        yield text[len(shown) :]
+        yield from filter(None, map(speller.add, tokens))
+    yield from filter(None, [speller.rest()])
 
 
 def _listed(prompts: Prompt | Sequence[Prompt]) -> list[Prompt]:
@@ -100,13 +106,13 @@ def _listed(prompts: Prompt | Sequence[Prompt]) -> list[Prompt]:
     return [items] if items and isinstance(items[0], Mapping) else items
 
 
-def _requests(model: Model, prompts: Sequence[Prompt], seed: int) -> list[Request]:
+def requests_for(model: Model, prompts: Sequence[Prompt], seed: int, slider: Steering | None) -> list[Request]:
     """A sample depends on its seed and its prompt alone; a prompt that is repeated gets another each time."""
     if seed < 0:
         raise StylescopeError(f"the seed is {seed}; use 0 or more")
     repeats: Counter[tuple[int, ...]] = Counter()
-    requests = []
+    requests, vectors = [], None if slider is None else slider.vectors_for(model)
     for ids in model.chat.prompts(prompts):
-        requests.append(Request(ids, random_stream(seed, *ids, repeats[tuple(ids)])))
+        requests.append(Request(ids, random_stream(seed, *ids, repeats[tuple(ids)]), vectors=vectors))
         repeats[tuple(ids)] += 1
     return requests

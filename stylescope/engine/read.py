@@ -37,7 +37,7 @@ def predict_wave(
     prefill: Prefill, prompts: Sequence[list[int]], replies: Sequence[list[int]], among: Sequence[np.ndarray] | None
 ) -> list[Prediction]:
     backend, last = prefill.backend, prefill.backend.n_blocks - 1
-    found = {}
+    found: dict[int, Prediction] = {}
     for rows, in_reply, outputs in _batches(prefill, prompts, replies, [last]):
         lines, columns = np.nonzero(in_reply)
         ids = None if among is None else np.concatenate([among[row] for row in rows])

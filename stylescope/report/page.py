@@ -31,9 +31,15 @@ _TEMPLATES = Path(__file__).with_name("templates")
 
 
 def write_page(folder: Path, template: str, *shares: str, **context: Any) -> Path:
-    """Render `templates/TEMPLATE` to `folder/report.html`. Draw the figures that it shows first.
+    """To `folder/report.html`. Draw the figures that it shows first."""
+    write_bytes(folder / "report.html", render_page(folder, template, *shares, **context).encode())
+    return folder / "report.html"
 
-    `shares` names other templates whose CSS and script the page needs.
+
+def render_page(folder: Path, template: str, *shares: str, live: bool = False, **context: Any) -> str:
+    """`templates/TEMPLATE`, with the figures in `folder`.
+
+    `shares` names other templates whose CSS and script the page needs. A `live` page may ask its own server.
     """
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_TEMPLATES),
@@ -56,10 +62,8 @@ def write_page(folder: Path, template: str, *shares: str, **context: Any) -> Pat
     policy = (
         f"default-src 'none'; img-src data:; style-src '{_digest(css)}'; script-src '{_digest(script)}'; "
         "base-uri 'none'; form-action 'none'"
-    )
-    html = environment.get_template(template).render(context, css=Markup(css), script=Markup(script), policy=policy)
-    write_bytes(folder / "report.html", html.encode())
-    return folder / "report.html"
+    ) + "; connect-src 'self'" * live
+    return environment.get_template(template).render(context, css=Markup(css), script=Markup(script), policy=policy)
 
 
 def number(value: float | None, digits: int = 2, signed: bool = False) -> str:

@@ -1,1 +1,1 @@
-"""Vectors that push a model's style: reading them from runs, their fluent limits, steering and export."""
+"""Vectors that push a model's style: fitting them, reading them from runs, their fluent limits, and export."""

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from stylescope.errors import StylescopeError
 
 TEMPERATURE, TOP_P = 0.9, 0.95
+SLIDER_TEMPERATURE = 0.7  # as chat apps have it; the higher one is for finding axes
 MAX_SAMPLES = 10_000
 
 

@@ -1,10 +1,12 @@
-"""Reply to any prompt under a saved axis, or under a wording's vector in place of the wording."""
+"""Reply to any prompt under a slider, a saved axis, or a wording's vector in place of the wording."""
 
 from pathlib import Path
 
+from stylescope.engine.public import generate
 from stylescope.engine.requests import Request, random_stream
-from stylescope.sliders.sampling import TEMPERATURE, TOP_P, check_sampling
-from stylescope.sliders.vectors import DEFAULT_STRENGTH, Vector, check_strength, read_vector
+from stylescope.sliders.sampling import SLIDER_TEMPERATURE, TEMPERATURE, TOP_P, check_sampling
+from stylescope.sliders.slider import Slider, check_strength
+from stylescope.sliders.vectors import DEFAULT_STRENGTH, Vector, read_vector
 lazy from stylescope.engine.model import Model
 
 
@@ -28,6 +30,11 @@ def steer(
     return steered_reply(
         model, read_vector(folder, axis, style, of_prompt, block), prompt, strength, max_new_tokens, seed
     )
+
+
+def slider_reply(model: Model, slider: Slider, prompt: str, max_new_tokens: int, seed: int) -> str:
+    check_sampling([prompt], 1, max_new_tokens, seed)
+    return generate(model, prompt, max_new_tokens, SLIDER_TEMPERATURE, TOP_P, seed, slider)[0].text
 
 
 def steered_reply(model: Model, vector: Vector, prompt: str, strength: float, max_new_tokens: int, seed: int) -> str:

@@ -12,10 +12,11 @@ from stylescope.grid import CAPTURES, Grid
 from stylescope.inputs import balanced, read_tasks
 from stylescope.sliders.fluency import BASELINE_REPLIES, Baseline, fluent_limits
 from stylescope.sliders.sampling import TEMPERATURE, TOP_P
+from stylescope.sliders.slider import Slider, check_revision, check_strength
 from stylescope.store import Batch, RunFolder, content_key, read_json
 lazy from stylescope.engine.model import Model
 
-DEFAULT_STRENGTH, MAX_STRENGTH = 0.6, 100.0
+DEFAULT_STRENGTH = 0.6
 _STYLE_DEPTH = 0.6  # of the way through the model
 _CALIBRATION_TOKENS = 128
 
@@ -34,15 +35,16 @@ class Vector:
         check_strength(strength)
         return push(self.direction, self.limits, strength)
 
+    def as_slider(self, strength: float) -> Slider:
+        """Which pushes the prompt's tokens too, as llama.cpp does."""
+        vectors = np.zeros((self.block + 1, len(self.direction)), np.float32)
+        vectors[-1] = self.push(strength)
+        return Slider(vectors, self.run.settings["model"], self.run.settings["revision"], self.model_type, self.name)
+
     def fitted_to(self, model: Model) -> Vector:
         """Refuse any model but the vector's own. A wording's fluent limits are found once, and kept in its run."""
         settings = self.run.settings
-        if model.identity["revision"] != settings["revision"]:
-            raise StylescopeError(
-                f"the vector in {self.run.path} is from another model, {settings['model']} (revision "
-                f"{settings['revision'][:8]}), and means nothing in {model.name} ({model.identity['revision'][:8]}); "
-                "use that model, or make a run with this one"
-            )
+        check_revision(f"the vector in {self.run.path}", settings["model"], settings["revision"], model)
         if self.limits:
             return self
         keys = [content_key(self.block, self.direction.tolist())]
@@ -80,13 +82,6 @@ def read_vector(
     if axis is not None and style is None and block is None:
         return _axis(RunFolder.open(folder, "axes"), axis, of_prompt)
     raise StylescopeError("name either --axis N (which takes --of-prompt) or --style ID (which takes --block)")
-
-
-def check_strength(strength: float) -> None:
-    if not abs(strength) <= MAX_STRENGTH:
-        raise StylescopeError(
-            f"the strength is {strength}; text is fluent from -1 to 1, and the most is {MAX_STRENGTH:g}"
-        )
 
 
 def _axis(run: RunFolder, number: int, of_prompt: int | None) -> Vector:

@@ -195,6 +195,9 @@ def test_bfloat16_stays_near(load):
     assert (np.median(errors) if mixture else errors.max()) < 0.05
     assert mixture or fast.ready().speedups.always != fast.backend.everywhere
     assert_close(fast.unembed(expected[:, -1]), exact.unembed(expected[:, -1]), 0.01)
+    lessons = [Lesson(requests[0].prompt, [70, 80], Prediction.certain_of([70, 80]))]
+    rough, fine = (model.gradient(lessons, some_vectors(model, 1)).ravel() for model in (fast, exact))
+    assert rough @ fine > (0.5 if mixture else 0.95) * np.linalg.norm(rough) * np.linalg.norm(fine)
 
 
 @pytest.mark.parametrize("backend", ["torch", "mlx"])

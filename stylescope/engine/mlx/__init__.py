@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -79,7 +80,7 @@ class Backend(backend.Backend):
         self._wrap_blocks(blocks)
 
     def release(self) -> None:
-        self.network = None
+        self.network, self.blocks = None, ()
         gc.collect()
         mx.clear_cache()
 
@@ -90,6 +91,20 @@ class Backend(backend.Backend):
         return lambda prompt, length: [
             token for token, _ in generate_step(mx.array(prompt), network, max_tokens=length)
         ]
+
+    def copy_weights(self, source: Path, target: Path, additions: dict[str, np.ndarray]) -> None:
+        tensors, about = mx.load(str(source), return_metadata=True)
+        for name, addition in additions.items():
+            weight, stem, inputs = tensors[name], name.removesuffix("weight"), addition.shape[1]
+            if (
+                f"{stem}biases" in tensors
+            ):  # it stays unquantised, since rounding to the same grid would undo the change
+                scales, biases = tensors.pop(f"{stem}scales"), tensors.pop(f"{stem}biases")
+                weight = mx.dequantize(
+                    weight, scales, biases, inputs // scales.shape[1], 32 * weight.shape[1] // inputs
+                )
+            tensors[name] = (weight + mx.array(addition)).astype(weight.dtype)
+        mx.save_safetensors(str(target), tensors, about)
 
     def memory_used(self) -> int:
         return mx.get_peak_memory()

@@ -6,10 +6,12 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from inspect import signature
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import psutil
+import safetensors.torch
 import torch
 from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
@@ -92,7 +94,7 @@ class Backend(backend.Backend):
         self._in_place = Cache.can_hold(self.network.config)
 
     def release(self) -> None:
-        self.network = None
+        self.network, self.blocks = None, ()
         gc.collect()
         if self.device != "cpu":
             getattr(torch, self.device).empty_cache()
@@ -108,6 +110,12 @@ class Backend(backend.Backend):
             return ids[0, len(prompt) :].tolist()
 
         return reply
+
+    def copy_weights(self, source: Path, target: Path, additions: dict[str, np.ndarray]) -> None:
+        tensors = safetensors.torch.load_file(source)
+        for name, addition in additions.items():
+            tensors[name] = (tensors[name] + torch.from_numpy(addition)).to(tensors[name].dtype)
+        safetensors.torch.save_file(tensors, target, {"format": "pt"})
 
     def memory_used(self) -> int:
         if self.device == "cpu":

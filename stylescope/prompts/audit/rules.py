@@ -125,9 +125,11 @@ def _blocks(prompt: str) -> list[_Block]:
             block = _Block("frame", raw)
         elif marker and marker["heading"]:
             block = _Block("heading", raw, len(line) - len(line.lstrip("#")))
-        elif line[0] in ">|" or (marker and examples_under is not None and indent > examples_under):
-            block = _Block("example", raw)
-        elif _EXAMPLE.match(_without_marker(line)):
+        elif (
+            line[0] in ">|"
+            or (marker and examples_under is not None and indent > examples_under)
+            or _EXAMPLE.match(_without_marker(line))
+        ):
             block = _Block("example", raw)
         elif not marker and last.kind not in ("heading", "frame") and _goes_on(last, line, indent, adjoins):
             last.text += raw

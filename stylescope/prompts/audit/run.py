@@ -170,7 +170,7 @@ def _notes(model: Model, lines: Sequence[Line], replies: Sequence[dict]) -> list
         notes.append("An idle line may matter on other tasks, or to another model. Add chats that call on it.")
     if (cut := sum(reply["truncated"] for reply in replies)) > len(replies) / 2:
         notes.append(
-            f"{cut} of {len(replies)} replies were cut off, so a rule about endings may look idle. Raise --max-new-tokens."
+            f"{cut} of {len(replies)} replies were cut off, so a rule about endings may look idle; allow more tokens."
         )
     if not model.chat.has_system_turn:
         notes.append("This model has no system turn, so the prompt went at the start of the user's.")

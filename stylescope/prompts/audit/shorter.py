@@ -29,9 +29,7 @@ def shorten(evidence: Evidence, findings: list[Finding]) -> Shorter:
 
 def share_of_effect(nats: np.ndarray, evidence: Evidence, tasks: np.ndarray) -> Interval:
     """Of the divergence between the whole prompt and none."""
-    part, whole = nats[tasks].astype(float), evidence.nothing.divergence[tasks].astype(float)
-    left_out = stats.ratio(part.sum() - part, whole.sum() - whole)
-    return stats.jackknife_interval(stats.ratio(part.sum(), whole.sum()), left_out)
+    return stats.share_of_total(nats[tasks], evidence.nothing.divergence[tasks])
 
 
 def _choose(evidence: Evidence, tasks: np.ndarray) -> set[int]:

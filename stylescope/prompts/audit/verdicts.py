@@ -1,7 +1,7 @@
 """Whether each rule is needed, redundant, conflicting or idle, on a given set of tasks."""
 
 from dataclasses import dataclass, field
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from stylescope.prompts.audit.evidence import Evidence
 _LEAST_STRENGTH, _TIMES_HARMLESS = 0.08, 4
 _LEAST_NATS, _TIMES_ON_ONE_TASK = 4.0, 6
 _ALIKE, _OPPOSED = 0.7, -0.3  # cosines of two rules' effects by themselves
+_UNDOES = -0.6  # the cosine of what one adds to the whole, with another's effect by itself
 # Shares of a rule's effect by itself: that it still adds, that another supplies, and that a rival takes away.
 _ADDS, _ADDS_MOST, _COVERS, _TAKES = 0.1, 0.5, 0.6, 0.12
 _DEMAND = 0.5  # of the probability at one place in a reply, moved to other tokens
@@ -41,6 +42,11 @@ class Verdicts:
         active = [rule for rule, finding in enumerate(self.findings) if finding.acts_alone]
         for one, other in combinations(active, 2):
             self._relate(one, other)
+        # "Do not apologise" does nothing by itself. It shows only in what it takes from another rule.
+        needed = [rule for rule, finding in enumerate(self.findings) if finding.verdict == "needed"]
+        for one, other in product(sorted(set(needed) - set(active)), active):
+            if _cosine(self.added.totals[one], self.alone.totals[other]) <= _UNDOES:
+                self._conflict(one, other)
         for finding in self.findings:
             finding.verdict = (
                 "conflicting" if finding.conflicts else "redundant" if finding.covered_by else finding.verdict
@@ -57,12 +63,12 @@ class Verdicts:
         moved = self.tasks[_stand_out(evidence.without[rule].divergence[self.tasks], noise)]
         # It may act by itself on only a few tasks too, and another rule may cover for it there.
         spread = np.mean([idle.distance(evidence.plain)[self.tasks] for idle in evidence.idle], 0)
-        acts_alone = acts_alone or _stand_out(evidence.alone[rule].distance(evidence.plain)[self.tasks], spread).any()
-        return Finding("needed" if len(moved) else "idle", bool(acts_alone), moved.tolist())
+        acts_alone |= bool(_stand_out(evidence.alone[rule].distance(evidence.plain)[self.tasks], spread).any())
+        return Finding("needed" if len(moved) else "idle", acts_alone, moved.tolist())
 
     def _relate(self, one: int, other: int) -> None:
         first, second = self.alone.totals[[one, other]]
-        cosine = first @ second / np.linalg.norm(first) / np.linalg.norm(second)
+        cosine = _cosine(first, second)
         if cosine >= _ALIKE:
             for rule, cover in ((one, other), (other, one)):
                 own = self.alone.totals[rule]
@@ -77,14 +83,14 @@ class Verdicts:
         }
         takes = any(self._takes(rule, own[rival]) for rule, rival in ((one, other), (other, one)))
         if cosine <= _OPPOSED or (takes and self._are_rivals(one, other)):
-            winner = self._winner(one, other)
-            self.findings[one].conflicts[other] = self.findings[other].conflicts[one] = winner
+            self._conflict(one, other)
 
-    def _winner(self, one: int, other: int) -> int | None:
+    def _conflict(self, one: int, other: int) -> None:
         """The replies are nearer to those without the loser than to those without the winner."""
         first, second = (np.sqrt(self.evidence.without[rule].divergence[self.tasks].clip(0)) for rule in (one, other))
         lead = stats.mean_interval(first - second)
-        return one if lead.low > 0 else other if lead.high < 0 else None
+        winner = one if lead.low > 0 else other if lead.high < 0 else None
+        self.findings[one].conflicts[other] = self.findings[other].conflicts[one] = winner
 
     def _takes(self, rule: int, effect: np.ndarray) -> bool:
         """Any line weakens the others a little."""
@@ -108,6 +114,10 @@ def _acts(strength: float, harmless: float) -> bool:
 
 def _stand_out(nats: np.ndarray, noise: np.ndarray) -> np.ndarray:
     return nats > np.maximum(_LEAST_NATS, _TIMES_ON_ONE_TASK * np.maximum(noise, noise.mean()))
+
+
+def _cosine(one: np.ndarray, other: np.ndarray) -> float:
+    return float(one @ other / max(np.linalg.norm(one) * np.linalg.norm(other), 1e-12))
 
 
 def _share(effect: np.ndarray, of: np.ndarray) -> float:

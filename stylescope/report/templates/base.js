@@ -59,10 +59,13 @@ async function download(button) {
   const base64 = gzipped ?? button.closest("figure").querySelector("img").src.split(",")[1];
   let bytes = new Blob([Uint8Array.from(atob(base64), (letter) => letter.charCodeAt(0))]).stream();
   if (gzipped) bytes = bytes.pipeThrough(new DecompressionStream("gzip"));
-  const file = await new Response(bytes, { headers: { "Content-Type": "application/octet-stream" } }).blob();
+  saveAs(name, await new Response(bytes, { headers: { "Content-Type": "application/octet-stream" } }).blob());
+}
+
+function saveAs(name, file) {
   Object.assign(document.createElement("a"), { href: URL.createObjectURL(file), download: name }).click();
 }
 
-document.querySelectorAll(".download").forEach((button) => button.addEventListener("click", () => download(button)));
+document.querySelectorAll(".download[data-file]").forEach((button) => button.addEventListener("click", () => download(button)));
 document.querySelectorAll(".scroll img").forEach((image) =>
   image.addEventListener("click", () => image.classList.toggle("enlarged")));

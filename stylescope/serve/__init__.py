@@ -1,0 +1,1 @@
+"""`stylescope serve`: a playground for sliders, and an OpenAI-compatible API."""

@@ -1,0 +1,175 @@
+"""What a slider is taught: the model's own predictions under a wording, or texts that it should find likely."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import cycle, islice
+from pathlib import Path
+
+import numpy as np
+lazy from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
+from stylescope.engine.learn import Lesson
+from stylescope.engine.requests import Prediction, Request, random_stream
+from stylescope.errors import StylescopeError
+from stylescope.inputs import Source, Task, read_rows, read_tasks
+from stylescope.inputs.banks import short_tasks
+from stylescope.results import load_result
+from stylescope.sliders.sampling import SLIDER_TEMPERATURE, TOP_P
+from stylescope.store import RunFolder
+from stylescope.text.markdown import read_markdown
+from stylescope.text.prose import find_words
+lazy from stylescope.engine.model import Model
+
+ROUND = 48  # lessons between two looks at the held-out ones
+REPLY_TOKENS = 48
+_HELD_OUT = 16
+_FEWEST = 4  # tasks or passages
+_PASSAGE_TOKENS, _FEWEST_TOKENS = 80, 12
+_MOST_PASSAGES = 2_000
+_SUBJECT_WORDS = 8
+_SUBJECTS = ("Write about {}.", "Tell me about {}.", "What can you say about {}?", "Write something that mentions {}.")
+
+
+@dataclass(frozen=True)
+class Course:
+    source: str  # in words
+    held_out: list[Lesson]
+    lessons: Callable[[int], list[Lesson]]  # of each round
+    is_wording: bool = False
+
+
+def from_wording(model: Model, wording: str, tasks: Source | None, place: str, seed: int) -> Course:
+    """Every round has new replies, so there is nothing to learn by heart."""
+    if not wording.strip():
+        raise StylescopeError('the wording is empty; give one such as "Talk like a pirate."')
+    if place not in ("before", "after", "system"):
+        raise StylescopeError(f"the place is {place!r}; choose before, after or system")
+    given = short_tasks() if tasks is None else read_tasks(tasks)
+    held_out, others = _split(list({task.transcript: task for task in given}.values()), "different tasks", seed)
+    model.check_fits(
+        model.chat.prompts([max(given, key=lambda task: len(task.transcript)).prompt(wording, place)]), REPLY_TOKENS
+    )
+
+    def lessons(tasks: Sequence[Task], number: int) -> list[Lesson]:
+        prompted = model.chat.prompts([task.prompt(wording, place) for task in tasks])
+        requests = [Request(ids, random_stream(seed, number, row)) for row, ids in enumerate(prompted)]
+        return imitating(model, requests, model.chat.prompts([task.prompt() for task in tasks]))
+
+    return Course(f"“{wording}”", lessons(held_out, -1), lambda n: lessons(_of_round(others, n), n), is_wording=True)
+
+
+def imitating(model: Model, requests: Sequence[Request], prompts: Sequence[list[int]]) -> list[Lesson]:
+    """After each of `prompts`, predict as the model does along its reply to the request."""
+    replies = model.generate(requests, REPLY_TOKENS, SLIDER_TEMPERATURE, TOP_P, predict=True)
+    return [
+        Lesson(ids, reply.token_ids + [model.chat.end_of_turn] * (not reply.truncated), reply.prediction)
+        for ids, reply in zip(prompts, replies, strict=True)
+        if reply.prediction
+    ]
+
+
+def from_samples(model: Model, samples: Source, seed: int) -> Course:
+    """Each passage follows a request that names its subject. Only its manner is then left for the slider to explain."""
+    documents = [
+        row["text"] for row in read_rows(samples, ["text"], reply="text", may_be_empty=["text"], name="samples")
+    ]
+    chosen = np.random.default_rng(seed).permutation(len(documents))[:_MOST_PASSAGES]
+    groups = [own for at in chosen if (own := _passages(model, documents[at]))]
+    if len(groups) < _FEWEST:  # passages of one document are then held out from each other
+        groups = [[lesson] for own in groups for lesson in own]
+    return _fixed(f"{len(documents):,} writing sample{'s' * (len(documents) > 1)}", groups, seed)
+
+
+def from_replies(
+    model: Model,
+    negative: str,
+    positive: str,
+    prompt: list[int],
+    replies: Sequence[str],
+    scores: Sequence[float],
+    seed: int,
+) -> Course:
+    """An axis. Each reply is taught at its own place on it, in standard deviations, so what all share cancels."""
+    tokens = model.chat.replies(replies)
+    lessons = [_certain(prompt, ids[:_PASSAGE_TOKENS], score) for ids, score in zip(tokens, scores, strict=True) if ids]
+    return _fixed(f"the axis from {negative} to {positive}", [[lesson] for lesson in lessons], seed)
+
+
+def from_run(
+    model: Model, folder: str | Path, axis: int | None, style: int | None, of_prompt: int, seed: int
+) -> Course:
+    if (axis is None) == (style is None):
+        raise StylescopeError("with a run, name either an axis of an axes run or a style of a corpus run")
+    if axis is None:
+        return _from_corpus(model, RunFolder.open(folder, "corpus assign", "corpus weights"), style, seed)
+    result = load_result(RunFolder.open(folder, "axes").path)
+    prompts = result.summary["prompts"]
+    if not 1 <= of_prompt <= len(prompts) or not 1 <= axis <= len(prompts[of_prompt - 1]["axes"]):
+        raise StylescopeError(f"{folder} has no axis {axis} of prompt {of_prompt}; its report lists those that it has")
+    entry = prompts[of_prompt - 1]
+    rows = [
+        r for r in result.tables["samples"] if (r["prompt"], r["seed"]) == (entry["prompt"], result.summary["seed"])
+    ]
+    negative, positive = (entry["axes"][axis - 1][end] for end in ("opposite", "label"))
+    [prompt] = model.chat.prompts([entry["prompt"]])
+    return from_replies(
+        model, negative, positive, prompt, [r["text"] for r in rows], [r[f"axis_{axis}"] for r in rows], seed
+    )
+
+
+def _from_corpus(model: Model, run: RunFolder, style: int | None, seed: int) -> Course:
+    names = {row["style"]: row["name"] for row in load_result(run.path).summary["styles"]}
+    rows = read_rows(
+        run.path / ("assigned.csv" if run.kind == "corpus assign" else "weighted.jsonl"), ["text", "style"]
+    )
+    # A CSV file guards what a spreadsheet would take for a formula.
+    texts = [re.sub(r"\A'(?=[-=+@])", "", row["text"]) for row in rows if row["style"] == str(style)]
+    if not texts:
+        raise StylescopeError(f"{run.path} has no texts of style {style}; choose one from 1 to {len(names)}")
+    return replace(from_samples(model, texts, seed), source=f"the corpus style {names[style]}")
+
+
+def _passages(model: Model, document: str) -> list[Lesson]:
+    """The start of each paragraph; short ones are joined."""
+    paragraphs = [""]
+    for paragraph in re.split(r"\n\s*\n", document[: 400 * _PASSAGE_TOKENS]):
+        if len(paragraphs[-1]) < 2 * _PASSAGE_TOKENS:
+            paragraphs[-1] = f"{paragraphs[-1]}\n\n{paragraph}".strip()
+        else:
+            paragraphs.append(paragraph.strip())
+    lessons = []
+    for number, ids in enumerate(model.chat.replies(paragraphs)):
+        if len(ids) < _FEWEST_TOKENS:
+            continue
+        words = find_words(" ".join(read_markdown(model.chat.decode(ids[:_PASSAGE_TOKENS])).units))
+        counts = Counter(word for word in words if word.casefold().split("'")[0] not in ENGLISH_STOP_WORDS)
+        subject = sorted(counts, key=lambda word: (-counts[word], -len(word)))[:_SUBJECT_WORDS]
+        [prompt] = model.chat.prompts([_SUBJECTS[len(ids) % len(_SUBJECTS)].format(", ".join(sorted(subject)))])
+        ending = [model.chat.end_of_turn] * (number == len(paragraphs) - 1)
+        lessons.append(_certain(prompt, (ids + ending)[:_PASSAGE_TOKENS]))
+    return lessons
+
+
+def _certain(prompt: list[int], reply: list[int], strength: float = 1.0) -> Lesson:
+    return Lesson(prompt, reply, Prediction.certain_of(reply), strength)
+
+
+def _fixed(source: str, groups: list[list[Lesson]], seed: int) -> Course:
+    """The lessons of a group are held out together. A round is one pass at most, since few are soon learnt by heart."""
+    held_out, others = ([lesson for group in part for lesson in group] for part in _split(groups, "passages", seed))
+    others = [others[at] for at in np.random.default_rng(seed).permutation(len(others))]
+    return Course(source, held_out[: 2 * _HELD_OUT], lambda number: _of_round(others, number, min(ROUND, len(others))))
+
+
+def _split[T](items: list[T], what: str, seed: int) -> tuple[list[T], list[T]]:
+    if len(items) < _FEWEST:
+        raise StylescopeError(f"a slider needs {_FEWEST} {what} and has {len(items)}; give more")
+    shuffled = [items[at] for at in np.random.default_rng(seed).permutation(len(items))]
+    count = min(_HELD_OUT, max(2, len(items) // 4))
+    return shuffled[:count], shuffled[count:]
+
+
+def _of_round[T](items: list[T], number: int, size: int = ROUND) -> list[T]:
+    return list(islice(cycle(items), number * size, (number + 1) * size))
