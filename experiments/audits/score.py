@@ -19,6 +19,7 @@ import stylescope as ss
 from stylescope.prompts.audit.run import plan_audit
 
 CHATS = Path(__file__).parents[2] / "tests" / "cases" / "support_chats.jsonl"
+ON_BUILT_IN_TASKS = ("harbour", "desk")
 FOLLOWED = 0.3
 RIGHT = {"filler": "idle", "rule": "needed", "rare": "needed", "duplicate": "redundant", "conflict": "conflicting"}
 
@@ -35,7 +36,7 @@ def main(name: str, out: Path, prompts: tuple[str, ...], limit: int | None, max_
         every = list(csv.DictReader(file))
     for prompt in prompts:
         rows = [row for row in every if row["prompt"] == prompt]
-        text, chats = "\n".join(f"- {row['text']}" for row in rows), CHATS if rows[0]["split"] == "held_out" else None
+        text, chats = "\n".join(f"- {row['text']}" for row in rows), None if prompt in ON_BUILT_IN_TASKS else CHATS
         summary = ss.audit(model, text, chats, out / prompt, limit, max_new_tokens).summary
         followed = followed_lines(model, rows, plan_audit(text, chats, limit)[1])
         for row, line in zip(rows, summary["lines"], strict=True):

@@ -96,7 +96,8 @@ def _fit_end(model: Model, course: Course, progress: Progress) -> tuple[np.ndarr
         raise StylescopeError(
             f"nothing learnt from {course.source[:80]} holds on other texts; try a stronger wording, or more samples"
         )
-    return best, stats.share_of_total(at_first - least, at_first) if course.is_wording else MISSING
+    kept = Interval(*map(float, stats.share_of_total(at_first - least, at_first)))
+    return best, kept if course.is_wording else MISSING
 
 
 class _Adam:

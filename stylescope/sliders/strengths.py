@@ -24,7 +24,8 @@ _STRENGTHS = (0.5, 1.0, 1.5, 2.0, 3.0)
 _TOKENS = 48
 _MOST_REPETITION = 0.4
 _EXTRA_SURPRISE = 2.0  # nats a token, over that of the median unsteered reply
-_LEAST_RELEVANCE = 4.0  # nats by which its own task must explain a reply better than another does
+# Relevance is how much better a reply's own task explains it than another does, in nats a token.
+_LEAST_RELEVANCE = 0.3  # as a share of the median unsteered reply's
 
 
 def fluent_strengths(model: Model, slider: Slider) -> tuple[float, float]:
@@ -38,9 +39,10 @@ def fluent_strengths(model: Model, slider: Slider) -> tuple[float, float]:
         asked = [Request(one.prompt, one.seed, vectors=vectors) for vectors in steering for one in requests]
         replies = [reply.token_ids for reply in model.generate(asked, _TOKENS, SLIDER_TEMPERATURE, TOP_P)]
         surprise, relevance = _scores(model, prompts, replies).reshape(2, len(sides), -1)
-        usual = np.median(surprise[0]) if usual is None else usual
+        usual = np.median([surprise[0], relevance[0]], 1) if usual is None else usual
         repeats = np.reshape([repetition(ids) for ids in replies], surprise.shape)
-        passed = (surprise <= usual + _EXTRA_SURPRISE) & (relevance >= _LEAST_RELEVANCE) & (repeats <= _MOST_REPETITION)
+        passed = (surprise <= usual[0] + _EXTRA_SURPRISE) & (repeats <= _MOST_REPETITION)
+        passed &= relevance >= _LEAST_RELEVANCE * usual[1]
         going = [side for side, own in zip(sides, passed, strict=True) if side and own.sum() >= _MUST_PASS]
         reached |= {side: side * strength for side in going}
         if not going:
@@ -55,5 +57,5 @@ def _scores(model: Model, prompts: list[list[int]], replies: list[list[int]]) ->
     readings = model.read(after, [replies[row] for row in rows] * 2, score=True)
     own, other = np.reshape([reading.logprobs.sum() for reading in readings], (2, -1))
     scores = np.array([[np.inf], [0.0]]).repeat(len(replies), 1)
-    scores[:, rows] = -own / np.array([len(replies[row]) for row in rows]), own - other
+    scores[:, rows] = np.array([-own, own - other]) / [len(replies[row]) for row in rows]
     return scores

@@ -93,7 +93,7 @@ def test_the_shorter_prompt_keeps_what_matters_and_the_cost_is_linear(audited):
     assert {2, 5, 7, 11} <= set(shorter["lines"]) and len({3, 4} & set(shorter["lines"])) == 1
     assert not {1, 12, 13} & set(shorter["lines"])
     assert set(shorter["text"].splitlines()) < set(PROMPT.splitlines()) and shorter["kept"] > 0.85
-    assert len(obedient.readings) <= 2 * len(LINES) + 13
+    assert len(obedient.readings) <= 3 * len(LINES) + 8
 
 
 @pytest.mark.parametrize("phone", [False, True])

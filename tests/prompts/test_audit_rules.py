@@ -73,6 +73,7 @@ def test_headings_and_examples_stay_with_their_rules():
 def test_a_harmless_edit_is_laid_out_like_its_neighbour():
     assert Rules("# A\n- One\n- Two").with_added("Idle.", 0) == "# A\n- Idle.\n- One\n- Two"
     assert Rules("- One\n- Two").with_added("Idle.", 2) == "- One\n- Two\n- Idle."
+    assert Rules("- One\n> quote\n\n- Two").with_replaced(0, "Idle.") == "- Idle.\n\n- Two"
     assert Rules("One. Two.").with_added("Idle.", 1) == "One. Idle. Two."
 
 

@@ -1,11 +1,13 @@
 """What a rule changes, in a reader's terms: words, where replies end, and one reply with it and without it."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
 import regex
 lazy from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
+from stylescope import stats
 from stylescope.prompts.audit.evidence import Evidence
 from stylescope.prompts.audit.readings import OPENING
 from stylescope.prompts.audit.records import Example
@@ -13,9 +15,8 @@ from stylescope.prompts.audit.verdicts import Finding
 
 _SHOWN = 4
 _LEAST_MOVED = 0.03  # uses of a word in each reply
-_FEWEST_TASKS = 3  # for a word to be more than one task's subject
 _GLIMPSE = 48  # tokens of an example whose difference shows at its start
-_WORD = regex.compile(r"\p{L}[\p{L}\p{M}'’]*|\p{N}+|[!?*•#\p{Extended_Pictographic}]|(?<=^|\n)-")
+_WORD = regex.compile(r"\p{L}[\p{L}\p{M}'’]*|\p{N}[\p{N}-]*|[!?*•#\p{Extended_Pictographic}]|(?<=^|\n)-")
 
 
 @dataclass(frozen=True)
@@ -30,31 +31,30 @@ def changes(evidence: Evidence, rule: int, finding: Finding) -> Changes:
     readings, chat = evidence.readings, evidence.readings.model.chat
     pair = (evidence.alone[rule], evidence.plain) if finding.covered_by else (evidence.whole, evidence.without[rule])
     tasks = finding.tasks or list(range(len(readings.tasks)))
-    gains = (pair[0].probabilities - pair[1].probabilities)[tasks, :, :-1] / len(tasks)
-    ids, fewest = readings.ids[tasks], min(_FEWEST_TASKS, len(tasks))
-    by_token = np.bincount(ids.ravel(), gains.ravel(), chat.end_of_turn + 1)
+    ids, gains = readings.ids[tasks], (pair[0].probabilities - pair[1].probabilities)[tasks, :, :-1]
 
-    by_word: dict[str, dict[int, float]] = {}  # and by task
-    for task, own in zip(tasks, gains, strict=True):
+    def of_token(token: int) -> np.ndarray:
+        return (gains * (ids == token)).sum((1, 2))
+
+    def is_gained(by_task: np.ndarray) -> bool:
+        """Unless the rule is known to matter on just these tasks, a word must be more than one task's subject."""
+        return by_task.mean() >= _LEAST_MOVED and bool(finding.tasks or stats.mean_interval(by_task).low > 0)
+
+    by_word: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(len(tasks)))
+    for row, task in enumerate(tasks):
         passage = readings.passages[task]
-        written = (own[: len(passage)] * (readings.ids[task, : len(passage)] == np.array(passage)[:, None])).sum(1)
+        written = (gains[row, : len(passage)] * (ids[row, : len(passage)] == np.array(passage)[:, None])).sum(1)
         pieces = [chat.text([token]) for token in passage]
         ends = np.cumsum(list(map(len, pieces)))
         for word in _WORD.finditer("".join(pieces)):
             first, last = np.searchsorted(ends, [word.start(), word.end() - 1], "right")
-            by_task = by_word.setdefault(word[0], {})
-            by_task[task] = by_task.get(task, 0) + written[first : last + 1].max()
-    gained = {word: sum(own.values()) for word, own in by_word.items() if len(own) >= fewest}
-    more = [word for word in sorted(gained, key=lambda word: -gained[word]) if gained[word] >= _LEAST_MOVED]
-    held_back = [
-        chat.text([token]).strip()
-        for token in np.argsort(by_token)[:20].tolist()
-        if by_token[token] <= -_LEAST_MOVED
-        and ((gains * (ids == token)).sum((1, 2)) < by_token[token] / len(tasks) / 2).sum() >= fewest
-    ]
+            by_word[word[0]][row] += written[first : last + 1].max()
+    more = [word for word in sorted(by_word, key=lambda word: -by_word[word].sum()) if is_gained(by_word[word])]
+    most_lost = np.argsort(np.bincount(ids.ravel(), gains.ravel()))[:20].tolist()
+    held_back = [chat.text([token]).strip() for token in most_lost if is_gained(-of_token(token))]
     less = [word for word in held_back if word.isalpha() and len(word) > 3 and word not in more]
-    ending = by_token[chat.end_of_turn]
-    return Changes(_telling(more), _telling(less), int(np.sign(ending)) if abs(ending) >= _LEAST_MOVED else 0)
+    ending = of_token(chat.end_of_turn)
+    return Changes(_telling(more), _telling(less), int(is_gained(ending)) - int(is_gained(-ending)))
 
 
 def examples(evidence: Evidence, found: dict[int, Changes]) -> dict[int, Example]:

@@ -25,7 +25,7 @@ class Effects:
 
 
 class Evidence:
-    """Two readings for each rule, and seven more."""
+    """Two readings for each rule, and eight more."""
 
     def __init__(self, rules: Rules, readings: Readings) -> None:
         self.rules, self.readings, count = rules, readings, len(rules)
@@ -51,6 +51,10 @@ class Evidence:
     def edits_like(self, rule: int) -> slice:
         """Models heed a prompt's first line most, so any edit there moves them further."""
         return slice(0, 1) if rule == 0 else slice(1, None)
+
+    def replaced(self, rule: int) -> Reading:
+        """With an idle sentence in its place, which leaves the other rules where they were."""
+        return self.readings.under(self.rules.with_replaced(rule, _IDLE[1]))
 
     def effects(self, pairs: Sequence[tuple[Reading, Reading]], tasks: np.ndarray) -> Effects:
         """Of the first of each pair, against the second."""

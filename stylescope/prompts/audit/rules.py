@@ -67,14 +67,20 @@ class Rules:
 
     def with_added(self, sentence: str, before: int) -> str:
         """With one more rule, laid out like the one that it comes before, or like the last."""
-        own = [place for place, piece in enumerate(self.pieces) if piece.is_own]
-        place = next(place for place in own if self.pieces[place].rules == [min(before, len(self) - 1)])
-        texts = [piece.text for piece in self.pieces]
-        marker = texts[place][: texts[place].index(_without_marker(texts[place]))]
+        texts, [place, *_] = [piece.text for piece in self.pieces], self._places(min(before, len(self) - 1))
+        marker = _marker(texts[place])
         if before == len(self):
             return "".join(texts).strip() + ("\n" if marker else " ") + marker + sentence
         texts.insert(place, marker + sentence + ("\n" if marker else " "))
         return "".join(texts).strip()
+
+    def with_replaced(self, rule: int, sentence: str) -> str:
+        texts, places = [piece.text for piece in self.pieces], self._places(rule)
+        texts[places[0] : places[-1] + 1] = [_marker(texts[places[0]]) + sentence + _space_after(texts[places[-1]])]
+        return "".join(texts).strip()
+
+    def _places(self, rule: int) -> list[int]:
+        return [place for place, piece in enumerate(self.pieces) if piece.is_own and piece.rules == [rule]]
 
     def _add(self, block: _Block, following: _Block | None) -> None:
         piece = Piece(block.text)
@@ -169,6 +175,10 @@ def _in_quotes(text: str, place: int) -> bool:
 def _without_marker(text: str) -> str:
     marker = MARKER.match(text.strip())
     return text.strip()[marker.end() if marker else 0 :]
+
+
+def _marker(text: str) -> str:
+    return text[: text.index(_without_marker(text))]
 
 
 def _space_after(text: str) -> str:

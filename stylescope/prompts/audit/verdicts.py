@@ -57,14 +57,21 @@ class Verdicts:
         acts_alone = _acts(self.alone.strength[rule], self._harmless)
         harmless_share = max(abs(_share(edit, own)) for edit in self.edits.totals[1:])
         adds = acts_alone and _share(self.added.totals[rule], own) > max(_ADDS, harmless_share)
-        if adds or _acts(self.added.strength[rule], self.edits.strength[like].mean()):
+        if adds:
             return Finding("needed", acts_alone)
         noise = np.mean([edit.divergence[self.tasks] for edit in evidence.edits[like]], 0)
-        moved = self.tasks[_stand_out(evidence.without[rule].divergence[self.tasks], noise)]
+        harmless = self.edits.strength[like].mean()
+        matters = _acts(self.added.strength[rule], harmless)
+        moved = _stand_out(evidence.without[rule].divergence[self.tasks], noise)
+        if matters or moved.any():  # but perhaps only because the other rules moved up
+            replaced = evidence.replaced(rule)
+            if matters and _acts(evidence.effects([(evidence.whole, replaced)], self.tasks).strength[0], harmless):
+                return Finding("needed", acts_alone)
+            moved &= _stand_out(replaced.divergence[self.tasks], noise)
         # It may act by itself on only a few tasks too, and another rule may cover for it there.
         spread = np.mean([idle.distance(evidence.plain)[self.tasks] for idle in evidence.idle], 0)
         acts_alone |= bool(_stand_out(evidence.alone[rule].distance(evidence.plain)[self.tasks], spread).any())
-        return Finding("needed" if len(moved) else "idle", acts_alone, moved.tolist())
+        return Finding("needed" if moved.any() else "idle", acts_alone, self.tasks[moved].tolist())
 
     def _relate(self, one: int, other: int) -> None:
         first, second = self.alone.totals[[one, other]]
