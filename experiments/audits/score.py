@@ -17,6 +17,7 @@ import regex
 
 import stylescope as ss
 from stylescope.prompts.audit.run import plan_audit
+from stylescope.store import read_json, write_json
 
 CHATS = Path(__file__).parents[2] / "tests" / "cases" / "support_chats.jsonl"
 ON_BUILT_IN_TASKS = ("harbour", "desk")
@@ -38,7 +39,9 @@ def main(name: str, out: Path, prompts: tuple[str, ...], limit: int | None, max_
         rows = [row for row in every if row["prompt"] == prompt]
         text, chats = "\n".join(f"- {row['text']}" for row in rows), None if prompt in ON_BUILT_IN_TASKS else CHATS
         summary = ss.audit(model, text, chats, out / prompt, limit, max_new_tokens).summary
-        followed = followed_lines(model, rows, plan_audit(text, chats, limit)[1])
+        if not (saved := out / f"{prompt}-followed.json").exists():
+            write_json(saved, followed_lines(model, rows, plan_audit(text, chats, limit)[1]))
+        followed = [row for row in rows if row["text"] in {one["text"] for one in read_json(saved)}]
         for row, line in zip(rows, summary["lines"], strict=True):
             partners = [other for other in rows if row["group"] and other["group"] == row["group"]]
             if row["planted"] != "filler" and row not in followed:

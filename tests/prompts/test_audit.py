@@ -7,7 +7,8 @@ from browser import AWKWARD, open_page
 from scipy.special import log_softmax
 
 import stylescope as ss
-from stylescope.engine.requests import TOP_TOKENS, Prediction, Reply
+from stylescope.engine.requests import TOP_TOKENS, Prediction, Reading, Reply
+from stylescope.prompts.audit.passages import MOST_READ, places_to_read
 
 TASKS = [f"Question {number}?" for number in range(11)] + ["A refund, please."]
 LINES = {
@@ -62,6 +63,9 @@ class Obedient:
         replies = [self.logprobs(request.prompt).argmax(-1).tolist() for request in requests]
         return [Reply(ids, self.chat.decode(ids), True, None, None) for ids in replies]
 
+    def read(self, prompts, replies, score):
+        return [Reading(None, np.zeros(len(reply))) for reply in replies]
+
     def predict(self, prompts, replies, among):
         self.readings.add(tuple(prompts[0]))
         found = [self.logprobs(prompt) for prompt in prompts]
@@ -73,8 +77,16 @@ class Obedient:
 def audited(tiny_folder, tmp_path_factory):
     model = ss.load_model(tiny_folder, "torch", "float32")
     obedient = Obedient(model)
-    model.generate, model.predict = obedient.generate, obedient.predict
+    model.generate, model.read, model.predict = obedient.generate, obedient.read, obedient.predict
     return ss.audit(model, PROMPT, TASKS, tmp_path_factory.mktemp("audit")), obedient
+
+
+@pytest.mark.parametrize("sentence", [5, 12, 40, 500])
+def test_a_long_reply_is_read_at_both_ends_and_where_the_prompt_shows(sentence):
+    texts, surprise = ["." if at % sentence == sentence - 1 else " a" for at in range(200)], np.ones(200)
+    surprise[123] = 9
+    places = places_to_read(texts, surprise, ended=True)
+    assert {0, 123, 199} <= set(places) and len(set(places)) == len(places) <= MOST_READ
 
 
 def test_planted_lines_are_found(audited):

@@ -9,7 +9,7 @@ lazy from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
 from stylescope import stats
 from stylescope.prompts.audit.evidence import Evidence
-from stylescope.prompts.audit.readings import OPENING
+from stylescope.prompts.audit.passages import OPENING
 from stylescope.prompts.audit.records import Example
 from stylescope.prompts.audit.verdicts import Finding
 

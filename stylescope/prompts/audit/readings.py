@@ -9,12 +9,11 @@ import numpy as np
 from stylescope.engine.requests import TOP_TOKENS, Request, divergence, with_rest
 from stylescope.errors import StylescopeError
 from stylescope.inputs import Task
+from stylescope.prompts.audit.passages import MOST_READ, places_to_read
 from stylescope.store import Batch, RunFolder, content_key
 lazy from stylescope.engine.model import Model
 
-# Of a long reply, about this many tokens are read: style shows soon, and some rules are about the end.
-OPENING, _ENDING = 32, 20
-_MOST_READ = OPENING + _ENDING + 1
+_MOST_READ = MOST_READ + 1  # with the end marker
 _AT_ONCE = 64  # tasks
 
 
@@ -34,7 +33,7 @@ class Readings:
         self.replies = self.replies_to([(prompt, task) for task in range(len(tasks))], run.settings["max_new_tokens"])
         if not any(reply["text"].strip() for reply in self.replies):
             raise StylescopeError(f"with this prompt, {model.name} gives only empty replies; use a chat model")
-        self.passages = [_abridged(model, reply["token_ids"], reply["truncated"]) for reply in self.replies]
+        self.passages = self._passages()
         self._is_read = np.arange(_MOST_READ) < np.array([[len(passage)] for passage in self.passages])
         self.ids, self._logprobs = self._saved(prompt, None)
 
@@ -56,6 +55,26 @@ class Readings:
 
         return self.run.fill("replies", keys, reply, self.model.batch_size(max_new_tokens), "replies").records(keys)
 
+    def _passages(self) -> list[list[int]]:
+        chat = self.model.chat
+        keys = [content_key(task.prompt(), reply) for task, reply in zip(self.tasks, self.replies, strict=True)]
+        task_of = {key: task for task, key in enumerate(keys)}
+
+        def abridge(keys: list[str]) -> Batch:
+            replies = [self.replies[task_of[key]] for key in keys]
+            whole = [reply["token_ids"] + [chat.end_of_turn] for reply in replies]
+            plain = self.model.read(
+                chat.prompts([self.tasks[task_of[key]].prompt() for key in keys]), whole, score=True
+            )
+            passages = []
+            for reply, ids, reading in zip(replies, whole, plain, strict=True):
+                ended = not reply["truncated"]
+                places = places_to_read([chat.token_text(token) for token in ids[:-1]], -reading.logprobs, ended)
+                passages.append([ids[at] for at in places + [-1] * ended])
+            return passages, {}
+
+        return self.run.fill("passages", keys, abridge, _AT_ONCE, unit=None).records(keys)
+
     def _saved(self, prompt: str, ids: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
         """Tokens and their log-probabilities, [tasks, tokens, listed]: the likeliest, or those in `ids`."""
         chats = [task.prompt(prompt, "system") for task in self.tasks]
@@ -75,17 +94,3 @@ class Readings:
 
         rows = self.run.fill("readings", keys, read, _AT_ONCE, unit=None)
         return rows.array("ids", keys) if ids is None else ids, rows.array("logprobs", keys)
-
-
-def _abridged(model: Model, ids: list[int], truncated: bool) -> list[int]:
-    """Its opening and its ending, joined between sentences where they can be, and its end marker."""
-    if truncated:
-        return ids[:_MOST_READ]
-    if len(ids) >= _MOST_READ:
-        breaks = [
-            at + 1 for at, token in enumerate(ids) if model.chat.token_text(token).endswith((".", "!", "?", "\n"))
-        ]
-        resume = next((at for at in breaks if len(ids) - _ENDING <= at < len(ids) - 2), len(ids) - _ENDING)
-        room = OPENING + _ENDING - (len(ids) - resume)
-        ids = ids[: max((at for at in breaks if room // 2 <= at <= room), default=room)] + ids[resume:]
-    return [*ids, model.chat.end_of_turn]

@@ -8,12 +8,12 @@ import numpy as np
 from stylescope import stats
 from stylescope.prompts.audit.evidence import Evidence
 
-# A rule acts when its strength is over a floor, which is about a twelfth of a token changed in each reply, and many
+# A rule acts when its strength is over a floor, which is about a ninth of a token changed in each reply, and many
 # times that of a harmless sentence. On a single task, it must move the reply by so many nats, and so many times.
-_LEAST_STRENGTH, _TIMES_HARMLESS = 0.08, 4
+_LEAST_STRENGTH, _TIMES_HARMLESS = 0.11, 4
 _LEAST_NATS, _TIMES_ON_ONE_TASK = 4.0, 6
 _ALIKE, _OPPOSED = 0.7, -0.3  # cosines of two rules' effects by themselves
-_UNDOES = -0.6  # the cosine of what one adds to the whole, with another's effect by itself
+_AS_ALONE, _UNDOES = 0.4, -0.6  # cosines of what one adds to the whole with its own effect by itself, and another's
 # Shares of a rule's effect by itself: that it still adds, that another supplies, and that a rival takes away.
 _ADDS, _ADDS_MOST, _COVERS, _TAKES = 0.1, 0.5, 0.6, 0.12
 _DEMAND = 0.5  # of the probability at one place in a reply, moved to other tokens
@@ -57,7 +57,7 @@ class Verdicts:
         acts_alone = _acts(self.alone.strength[rule], self._harmless)
         harmless_share = max(abs(_share(edit, own)) for edit in self.edits.totals[1:])
         adds = acts_alone and _share(self.added.totals[rule], own) > max(_ADDS, harmless_share)
-        if adds:
+        if adds and _cosine(self.added.totals[rule], own) >= _AS_ALONE:
             return Finding("needed", acts_alone)
         noise = np.mean([edit.divergence[self.tasks] for edit in evidence.edits[like]], 0)
         harmless = self.edits.strength[like].mean()
