@@ -2,7 +2,7 @@
 
     python experiments/slider_quality.py HuggingFaceTB/SmolLM2-360M-Instruct runs/sliders "Write like Shakespeare."
 
-The fit uses the short built-in tasks. This uses the support chats in the tests, with greedy replies, and only transformers.
+The fit uses the short built-in tasks. This uses the support chats in the tests, read by plain transformers.
 """
 
 import resource

@@ -47,12 +47,17 @@ def main(name: str, out: Path, prompts: tuple[str, ...], limit: int | None, max_
             if row["planted"] != "filler" and row not in followed:
                 mark = "not followed"
             elif all(partner in followed for partner in partners):
-                mark = "right" if line["verdict"] == RIGHT[row["planted"]] else "WRONG"
+                mark = "right" if is_right(line, row, [rows.index(other) + 1 for other in partners]) else "WRONG"
             else:
-                mark = "right" if line["verdict"] != "idle" else "WRONG"
+                mark = "not idle" if line["verdict"] != "idle" else "WRONG"
             kept = "kept" if line["line"] in summary["shorter"]["lines"] else "dropped"
             click.echo(f"{prompt:8}{row['planted']:10}{line['verdict']:12}{mark:13}{kept:8}{row['text']}")
         click.echo(summary["findings"][-1])
+
+
+def is_right(line: dict, row: dict[str, str], partners: list[int]) -> bool:
+    named = line["covered_by"] if row["planted"] == "duplicate" else [one["line"] for one in line["conflicts"]]
+    return line["verdict"] == RIGHT[row["planted"]] and (not partners or bool(set(named) & set(partners)))
 
 
 def followed_lines(model: ss.Model, rows: list[dict[str, str]], tasks: list) -> list[dict[str, str]]:

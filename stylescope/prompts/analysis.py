@@ -75,11 +75,13 @@ def analyse_sweep(evidence: Evidence, measures: Measures) -> Result:
         **shared_tables(sheet),
     }
     n_tasks, index_of = sheet.judge.n_tasks, {lineup.styles[style].id: style for style in lineup.wordings}
+    changes = [sheet.judge.contrast(style).changes for style in lineup.wordings]
     answers = [
         findings.synonyms(wordings, pairs),
         findings.across_tasks(wordings, categories, n_tasks),
         findings.opposites(opposites, n_blocks),
         findings.claims(wordings, len(captures.reply_tasks)),
+        findings.slop([(row, own["slop"]) for row, own in zip(wordings, changes, strict=True) if own]),
     ]
     leading = [index_of[row.style] for row in findings.leading(wordings)]
     summary = describe_run(sheet) | {

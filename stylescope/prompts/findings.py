@@ -1,4 +1,4 @@
-"""A sweep's rows in plain sentences, with the answers to the four questions that the post ends on."""
+"""A sweep's rows in plain sentences, with the answers to the four questions that the post ends on, and one on slop."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from stylescope.prompts.records import CategoryShare, Opposites, Pair, WordingRow, in_words
+from stylescope.prompts.records import CategoryShare, Change, Opposites, Pair, WordingRow, in_words
 from stylescope.prompts.verdicts import DERAILED, HOLDS, MIN_TASKS_FOR_VERDICT
 
 _NAMED = 3  # wordings or pairs in one sentence
@@ -158,6 +158,24 @@ def claims(rows: Sequence[WordingRow], n_reply_tasks: int) -> Answer:
         )
     rest = _rest({"doing the opposite": len(broken), "not shown either way": len(unshown)})
     return answered(f"{_some(len(kept), checked, 'wordings with a promise', 'keep')} it{rest}.", details)
+
+
+def slop(changes: Sequence[tuple[WordingRow, Change]]) -> Answer:
+    """From each wording that has replies, and its change in slop."""
+    answered = partial(Answer, "slop", "Which wordings remove the most slop?")
+    ranked = [
+        (row, change) for row, change in changes if np.isfinite(change.difference).all() and row.effect not in DERAILED
+    ]
+    if not ranked:
+        return answered("There are too few replies to rank the wordings by slop.")
+    ranked.sort(key=lambda pair: pair[1].difference.estimate)
+    details = [
+        f"{quoted(row)}: {change.difference.text('+.1f')} hits in 100 words, from {change.placebo_mean:.1f}."
+        for row, change in ranked
+    ]
+    removing = [row for row, change in ranked if change.finding and change.difference.estimate < 0]
+    answer = f"{_some(len(removing), len(ranked), 'wordings', 'clearly remove')} slop."
+    return answered(f"{answer} The least is left by {details[0]}", details)
 
 
 def _some(count: int, total: int, things: str, verb: str) -> str:

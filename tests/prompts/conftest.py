@@ -20,7 +20,7 @@ class PlantedModel:
     "x3" pushes 3 along the axis x, and "y-2" pushes -2 along y. At block 0 every push is along +x. A wording with
     "fragile" has no effect on a task with "sum". "short" and "long" set the length of the reply, and "hard" its words.
     "mute", "loop" and "echo" derail it, and "ahoy" opens a reply with "matey" unless "never" is there too. A prompt is
-    one token, and a reply's tokens are its words.
+    one token, and a reply's tokens are its words. "sloppy" adds stock words.
     """
 
     n_blocks, hidden_size, vocab_size, context_length = 4, HIDDEN, HIDDEN, 10_000
@@ -54,6 +54,7 @@ class PlantedModel:
         length = rng.integers(7) + (5 if "short" in asks else 99 if "long" in asks else 15)
         words = ["".join(letters) + "ationality" * ("hard" in asks) for letters in rng.choice(LETTERS, (length, 3))]
         words[0] = "matey" if "ahoy" in asks and "never" not in asks else words[0]
+        words[1:3] = ["delve", "tapestry"] if "sloppy" in asks else words[1:3]
         derailed = {"mute": ["DONE"], "loop": ["and", "so", "on", "again"] * 40, "echo": wording.split() + words[3:]}
         words = next((own for key, own in derailed.items() if key in asks), words)[begun:]
         return SimpleNamespace(

@@ -136,3 +136,9 @@ def test_the_findings_hold_only_what_was_found(planted, planted_tasks):
     assert summary["findings"][0] == "The one wording changes the replies."
     assert "No two wordings share a cluster" in summary["answers"][0]["answer"]
     assert not any("No two wordings" in finding for finding in summary["findings"])
+
+
+def test_wordings_are_ranked_by_the_slop_that_they_leave(planted, planted_tasks):
+    ranked = answer(ss.sweep(planted, ["sloppy", "x4"], planted_tasks[:20], max_new_tokens=30), "slop")
+    assert ranked.startswith("0 of the 2 wordings clearly remove slop. The least is left by “x4”: +0.0")
+    assert "“sloppy”: +11." in ranked

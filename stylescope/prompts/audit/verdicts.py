@@ -12,6 +12,8 @@ from stylescope.prompts.audit.evidence import Evidence
 # times that of a harmless sentence. On a single task, it must move the reply by so many nats, and so many times.
 _LEAST_STRENGTH, _TIMES_HARMLESS = 0.11, 4
 _LEAST_NATS, _TIMES_ON_ONE_TASK = 4.0, 6
+_CLASH = 0.7  # the product of two opposite changes to a token, each as a share of its rule's largest
+_FEW_TASKS = 0.2  # a share of them
 _ALIKE, _OPPOSED = 0.7, -0.3  # cosines of two rules' effects by themselves
 _AS_ALONE, _UNDOES = 0.4, -0.6  # cosines of what one adds to the whole with its own effect by itself, and another's
 # Shares of a rule's effect by itself: that it still adds, that another supplies, and that a rival takes away.
@@ -57,16 +59,18 @@ class Verdicts:
         acts_alone = _acts(self.alone.strength[rule], self._harmless)
         harmless_share = max(abs(_share(edit, own)) for edit in self.edits.totals[1:])
         adds = acts_alone and _share(self.added.totals[rule], own) > max(_ADDS, harmless_share)
-        if adds and _cosine(self.added.totals[rule], own) >= _AS_ALONE:
-            return Finding("needed", acts_alone)
         noise = np.mean([edit.divergence[self.tasks] for edit in evidence.edits[like]], 0)
+        lost = evidence.without[rule].divergence[self.tasks]
+        moved = _stand_out(lost, noise)
+        is_rare = moved.mean() <= _FEW_TASKS and lost[moved].sum() > lost.sum() / 2
+        if adds and _cosine(self.added.totals[rule], own) >= _AS_ALONE:
+            return Finding("needed", acts_alone, self.tasks[moved & is_rare].tolist())
         harmless = self.edits.strength[like].mean()
         matters = _acts(self.added.strength[rule], harmless)
-        moved = _stand_out(evidence.without[rule].divergence[self.tasks], noise)
         if matters or moved.any():  # but perhaps only because the other rules moved up
             replaced = evidence.replaced(rule)
             if matters and _acts(evidence.effects([(evidence.whole, replaced)], self.tasks).strength[0], harmless):
-                return Finding("needed", acts_alone)
+                return Finding("needed", acts_alone, self.tasks[moved & is_rare].tolist())
             moved &= _stand_out(replaced.divergence[self.tasks], noise)
         # It may act by itself on only a few tasks too, and another rule may cover for it there.
         spread = np.mean([idle.distance(evidence.plain)[self.tasks] for idle in evidence.idle], 0)
@@ -89,7 +93,8 @@ class Verdicts:
             other: second - max(_share(second, first), 0) * first,
         }
         takes = any(self._takes(rule, own[rival]) for rule, rival in ((one, other), (other, one)))
-        if cosine <= _OPPOSED or (takes and self._are_rivals(one, other)):
+        is_broad = [_acts(self.alone.strength[rule], self._harmless) for rule in (one, other)]
+        if (is_broad[0] == is_broad[1] and _are_opposed(first, second)) or (takes and self._are_rivals(one, other)):
             self._conflict(one, other)
 
     def _conflict(self, one: int, other: int) -> None:
@@ -121,6 +126,12 @@ def _acts(strength: float, harmless: float) -> bool:
 
 def _stand_out(nats: np.ndarray, noise: np.ndarray) -> np.ndarray:
     return nats > np.maximum(_LEAST_NATS, _TIMES_ON_ONE_TASK * np.maximum(noise, noise.mean()))
+
+
+def _are_opposed(one: np.ndarray, other: np.ndarray) -> bool:
+    """On the whole, or on the token that both move most, as short and long replies do with the end marker."""
+    clashes = -(one / np.abs(one).max()) * (other / np.abs(other).max())
+    return _cosine(one, other) <= (0 if clashes.max() >= _CLASH else _OPPOSED)
 
 
 def _cosine(one: np.ndarray, other: np.ndarray) -> float:
