@@ -52,9 +52,10 @@ class LiveBatch:
     def __init__(self, model: Model) -> None:
         self.model, self.backend, self.outcome = model, model.backend, model.ready()
         self.batched, self.precise = self.outcome.speedups.batches, self.outcome.speedups.always
+        self.runs_ahead = self.backend.device != "cpu"
         self.rows: list[_Row] = []
         self._memories: list[_Memory] = []  # oldest first
-        self._cache: Cache
+        self._cache = self.backend.new_cache(None)
         self._tokens: Array  # [rows], chosen, and neither heard nor fed yet
         self._pushes: Pushes
         self._tail = len(model.chat.tokenizer.encode(model.chat.tail, add_special_tokens=False))
@@ -80,12 +81,11 @@ class LiveBatch:
 
     def step(self) -> None:
         """Every stream hears one token. A GPU gets the next step queued first; on a CPU that would only delay them."""
-        chosen, ahead = self._tokens, self.backend.device != "cpu"
+        chosen, ahead = self._tokens, self.runs_ahead
         if ahead:
             self._advance(unheard=1)
         ids = self.backend.get(chosen).tolist()
-        fed = [[*row.stream.token_ids, token] for row, token in zip(self.rows, ids, strict=True)] if ahead else None
-        fed = fed or [row.stream.token_ids.copy() for row in self.rows]
+        fed = [row.stream.token_ids + [token] * ahead for row, token in zip(self.rows, ids, strict=True)]
         going = np.array([self._tell(row.stream, token) for row, token in zip(self.rows, ids, strict=True)])
         if not going.all():
             self._drop(going, fed)
@@ -94,8 +94,7 @@ class LiveBatch:
 
     def clear(self) -> None:
         """After a failure, which may have left the caches half written."""
-        self.rows, self._memories = [], []
-        vars(self).pop("_cache", None)
+        self.rows, self._memories, self._cache = [], [], self.backend.new_cache(None)
 
     def _tell(self, stream: Stream, token: int) -> bool:
         """Whether the stream goes on."""
@@ -123,7 +122,7 @@ class LiveBatch:
         kept = fill_holes(going)
         self.rows = [self.rows[line] for line in kept]
         if not self.rows:
-            del self._cache
+            self._cache = self.backend.new_cache(None)
             return
         self._cache.keep(kept)
         self._pushes.keep(self.backend.put(kept))

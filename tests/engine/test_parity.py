@@ -323,6 +323,7 @@ def test_rows_with_their_own_vectors_in_a_wave_and_in_a_live_batch(model, refere
         assert_close(logprobs, np.take_along_axis(expected[: len(ids)], ids, -1))
 
     batch, streams = LiveBatch(model), [Stream(one, NEW_TOKENS, 0, 1, lambda _: None) for one in requests * 2]
+    batch.runs_ahead = model.backend.name == "mlx"  # as on a GPU
     with model.running():
         for stream in streams:  # each joins a step after the last, so the first ones have left by the end
             batch.add(stream)
