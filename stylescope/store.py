@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -208,10 +209,15 @@ class RunFolder:
 
     @classmethod
     @contextmanager
-    def start(cls, path: str | Path, kind: str, settings: Mapping[str, Any]) -> Iterator[RunFolder]:
-        """Create or resume a run, and hold it against other launches. Other settings in that folder are refused."""
-        path = Path(path).expanduser()
+    def start(cls, path: str | Path | None, kind: str, settings: Mapping[str, Any]) -> Iterator[RunFolder]:
+        """Create or resume a run, and hold it against other launches. Other settings in that folder are refused.
+
+        With no `path`, the run is deleted afterwards.
+        """
         with ExitStack() as held:
+            if path is None:
+                path = launch.gather(held.enter_context(TemporaryDirectory(prefix="stylescope-")))[0]
+            path = Path(path).expanduser()
             refusal = None
             if launch.is_main():
                 try:

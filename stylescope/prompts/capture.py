@@ -2,9 +2,8 @@
 
 import shutil
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -43,10 +42,7 @@ def gathered(
         for style in range(len(each.styles)):  # the task alone comes first, so an error quotes the user's own text
             prompts = model.chat.prompts([each.prompt(longest, style)])
             model.check_fits(prompts, max_new_tokens if longest in design.reply_tasks else 0)
-    with ExitStack() as held:
-        if out is None:
-            out = launch.gather(held.enter_context(TemporaryDirectory(prefix="stylescope-")))[0]
-        run = held.enter_context(RunFolder.start(out, kind, {**model.identity, "max_new_tokens": max_new_tokens}))
+    with RunFolder.start(out, kind, {**model.identity, "max_new_tokens": max_new_tokens}) as run:
         captures, judged = Captures(run, design), Captures(run, lineup)
         mixes = Mixes(judged)
         _fill(model, captures, judged, mixes.missing_bytes())

@@ -40,6 +40,7 @@ class Backend(backend.Backend):
     xp = mx
     library = "mlx-lm"
     packages = ("mlx", "mlx-lm")
+    _has_limits = False
 
     def __init__(self, architecture: Architecture, dtype: str) -> None:
         super().__init__(architecture)
@@ -127,18 +128,24 @@ class Backend(backend.Backend):
     def running(self) -> Iterator[None]:
         try:
             with ExitStack() as limits:
-                # Wired memory is never paged out between steps. The limit may change only while nothing is running.
-                if self.device == "metal":
-                    limits.callback(mx.set_wired_limit, mx.set_wired_limit(self.memory))
-                # Each batch has its own shapes, so freed buffers would pile up unused.
-                limits.callback(mx.set_cache_limit, mx.set_cache_limit(2**29))
-                limits.callback(mx.clear_cache)
-                limits.callback(mx.synchronize)
+                if not self._has_limits:  # one piece of work may run inside another
+                    self._set_limits(limits)
                 yield
         except RuntimeError as error:
             if any(sign in str(error) for sign in ("malloc", "Insufficient Memory", "OutOfMemory")):
                 raise MemoryError from None
             raise
+
+    def _set_limits(self, limits: ExitStack) -> None:
+        self._has_limits = True
+        limits.callback(setattr, self, "_has_limits", False)
+        # Wired memory is never paged out between steps. The limit may change only while nothing is running.
+        if self.device == "metal":
+            limits.callback(mx.set_wired_limit, mx.set_wired_limit(self.memory))
+        # Each batch has its own shapes, so freed buffers would pile up unused.
+        limits.callback(mx.set_cache_limit, mx.set_cache_limit(2**29))
+        limits.callback(mx.clear_cache)
+        limits.callback(mx.synchronize)
 
     def put(self, values: np.ndarray) -> mx.array:
         return mx.array(values.astype(np.int32) if values.dtype.kind == "i" else values)

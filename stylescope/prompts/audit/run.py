@@ -3,10 +3,8 @@
 import os
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 
@@ -73,9 +71,7 @@ def run_audit(model: Model, rules: Rules, tasks: list[Task], out: str | Path | N
         raise StylescopeError(f"max_new_tokens is {max_new_tokens}; allow at least 1")
     prompt = rules.without()
     model.check_fits(model.chat.prompts([task.prompt(prompt, "system") for task in tasks]), max_new_tokens)
-    with ExitStack() as held:
-        folder = out or held.enter_context(TemporaryDirectory())
-        run = held.enter_context(RunFolder.start(folder, "audit", {**model.identity, "max_new_tokens": max_new_tokens}))
+    with RunFolder.start(out, "audit", {**model.identity, "max_new_tokens": max_new_tokens}) as run:
         evidence = Evidence(rules, Readings(model, run, prompt, tasks))
         findings = Verdicts(evidence, np.arange(len(tasks))).findings
         lines, shorter = _lines(evidence, findings), shorten(evidence, findings)
