@@ -38,8 +38,7 @@ def server(model: ss.Model) -> Iterator[tuple[openai.OpenAI, psutil.Process]]:
     with tempfile.TemporaryDirectory() as folder:
         for number in range(8):
             vectors = 0.01 * np.random.default_rng(number).normal(size=(model.n_blocks, model.hidden_size))
-            about = model.name, model.identity["revision"], model.model_type, "noise"
-            ss.Slider(vectors.astype(np.float32), *about).save(Path(folder, f"s{number}.safetensors"))
+            ss.Slider.of(model, vectors.astype(np.float32), "noise").save(Path(folder, f"s{number}.safetensors"))
         options = "--model", model.name, "--backend", model.backend.name, "--folder", folder, "--port", "0"
         with subprocess.Popen(
             [sys.executable, "-m", "stylescope", "serve", *options], stdout=subprocess.PIPE, text=True

@@ -13,12 +13,11 @@ from stylescope.engine.requests import Prediction, divergence
 
 @dataclass(frozen=True, eq=False)
 class Lesson:
-    """What the model should predict along `reply`, after `prompt`, with the vectors added `strength` times."""
+    """What the model should predict along `reply`, after `prompt`, once it is steered."""
 
     prompt: list[int]
     reply: list[int]
     wanted: Prediction
-    strength: float = 1.0
 
     def __len__(self) -> int:
         return len(self.prompt) + len(self.reply)
@@ -27,7 +26,6 @@ class Lesson:
 def gradient(backend: Backend, lessons: Sequence[Lesson], vectors: np.ndarray, precise: Precise) -> np.ndarray:
     """Of the divergence, summed over the replies' tokens, with respect to `vectors` [blocks, D]."""
     tokens = backend.put(padded([lesson.prompt + lesson.reply[:-1] for lesson in lessons]))
-    strengths = backend.put(np.array([lesson.strength for lesson in lessons], np.float32)[:, None, None])
     lines = np.repeat(np.arange(len(lessons)), [len(lesson.reply) for lesson in lessons])
     columns = np.concatenate([np.arange(len(lesson.prompt), len(lesson)) - 1 for lesson in lessons])
     ids, wanted = (backend.put(np.concatenate(part)) for part in zip(*(one.wanted for one in lessons), strict=True))
@@ -37,7 +35,7 @@ def gradient(backend: Backend, lessons: Sequence[Lesson], vectors: np.ndarray, p
 
         def tap(block: int, x: Array) -> Array:
             nonlocal output
-            output = x + strengths * vectors[block] if block else x  # llama.cpp cannot steer block 0
+            output = x + vectors[block] if block else x  # llama.cpp cannot steer block 0
             return output
 
         backend.feed(tokens, None, tap, None, precise)

@@ -18,6 +18,7 @@ from stylescope.serve.protocol import Body, Conversation, Refusal, Strengths
 from stylescope.serve.shelf import Shelf
 from stylescope.serve.worker import Job, Worker
 from stylescope.sliders import courses
+from stylescope.sliders.axis import axis_slider
 from stylescope.sliders.export import export_slider
 from stylescope.sliders.favour import favoured_words
 from stylescope.sliders.fitting import Progress, fit
@@ -102,11 +103,11 @@ class Playground:
     def _fit_axes(self, prompt: list[int], progress: Progress) -> str:
         names = []
         for axis in stable_axes(self.model, prompt, progress):
-            course = courses.from_replies(
-                self.model, axis.label.opposite, axis.label.name, prompt, axis.texts, axis.scores, 0
+            progress("Making its slider")
+            ends = axis.label.opposite, axis.label.name
+            names.append(
+                self.shelf.add(" to ".join(ends), axis_slider(self.model, ends, prompt, axis.texts, axis.scores))
             )
-            slider = fit(self.model, [course], progress)
-            names.append(self.shelf.add(f"{axis.label.opposite} to {axis.label.name}", slider))
         if not names:
             return "The replies to this message vary in no way that repeats. Try a more open one, such as a story."
         return f"Made {' and '.join(names)}. The model chose the names, so try each end."

@@ -79,47 +79,15 @@ def from_samples(model: Model, samples: Source, seed: int) -> Course:
     groups = [own for at in chosen if (own := _passages(model, documents[at]))]
     if len(groups) < _FEWEST:  # passages of one document are then held out from each other
         groups = [[lesson] for own in groups for lesson in own]
-    return _fixed(f"{len(documents):,} writing sample{'s' * (len(documents) > 1)}", groups, seed)
+    held_out, others = ([lesson for group in part for lesson in group] for part in _split(groups, "passages", seed))
+    others = [others[at] for at in np.random.default_rng(seed).permutation(len(others))]
+    size = min(ROUND, len(others))  # one pass at most, since a few passages are soon learnt by heart
+    source = f"{len(documents):,} writing sample{'s' * (len(documents) > 1)}"
+    return Course(source, held_out[: 2 * _HELD_OUT], lambda number: _of_round(others, number, size))
 
 
-def from_replies(
-    model: Model,
-    negative: str,
-    positive: str,
-    prompt: list[int],
-    replies: Sequence[str],
-    scores: Sequence[float],
-    seed: int,
-) -> Course:
-    """An axis. Each reply is taught at its own place on it, in standard deviations, so what all share cancels."""
-    tokens = model.chat.replies(replies)
-    lessons = [_certain(prompt, ids[:_PASSAGE_TOKENS], score) for ids, score in zip(tokens, scores, strict=True) if ids]
-    return _fixed(f"the axis from {negative} to {positive}", [[lesson] for lesson in lessons], seed)
-
-
-def from_run(
-    model: Model, folder: str | Path, axis: int | None, style: int | None, of_prompt: int, seed: int
-) -> Course:
-    if (axis is None) == (style is None):
-        raise StylescopeError("with a run, name either an axis of an axes run or a style of a corpus run")
-    if axis is None:
-        return _from_corpus(model, RunFolder.open(folder, "corpus assign", "corpus weights"), style, seed)
-    result = load_result(RunFolder.open(folder, "axes").path)
-    prompts = result.summary["prompts"]
-    if not 1 <= of_prompt <= len(prompts) or not 1 <= axis <= len(prompts[of_prompt - 1]["axes"]):
-        raise StylescopeError(f"{folder} has no axis {axis} of prompt {of_prompt}; its report lists those that it has")
-    entry = prompts[of_prompt - 1]
-    rows = [
-        r for r in result.tables["samples"] if (r["prompt"], r["seed"]) == (entry["prompt"], result.summary["seed"])
-    ]
-    negative, positive = (entry["axes"][axis - 1][end] for end in ("opposite", "label"))
-    [prompt] = model.chat.prompts([entry["prompt"]])
-    return from_replies(
-        model, negative, positive, prompt, [r["text"] for r in rows], [r[f"axis_{axis}"] for r in rows], seed
-    )
-
-
-def _from_corpus(model: Model, run: RunFolder, style: int | None, seed: int) -> Course:
+def from_corpus(model: Model, folder: str | Path, style: int, seed: int) -> Course:
+    run = RunFolder.open(folder, "corpus assign", "corpus weights")
     names = {row["style"]: row["name"] for row in load_result(run.path).summary["styles"]}
     rows = read_rows(
         run.path / ("assigned.csv" if run.kind == "corpus assign" else "weighted.jsonl"), ["text", "style"]
@@ -148,19 +116,9 @@ def _passages(model: Model, document: str) -> list[Lesson]:
         subject = sorted(counts, key=lambda word: (-counts[word], -len(word)))[:_SUBJECT_WORDS]
         [prompt] = model.chat.prompts([_SUBJECTS[len(ids) % len(_SUBJECTS)].format(", ".join(sorted(subject)))])
         ending = [model.chat.end_of_turn] * (number == len(paragraphs) - 1)
-        lessons.append(_certain(prompt, (ids + ending)[:_PASSAGE_TOKENS]))
+        reply = (ids + ending)[:_PASSAGE_TOKENS]
+        lessons.append(Lesson(prompt, reply, Prediction.certain_of(reply)))
     return lessons
-
-
-def _certain(prompt: list[int], reply: list[int], strength: float = 1.0) -> Lesson:
-    return Lesson(prompt, reply, Prediction.certain_of(reply), strength)
-
-
-def _fixed(source: str, groups: list[list[Lesson]], seed: int) -> Course:
-    """The lessons of a group are held out together. A round is one pass at most, since few are soon learnt by heart."""
-    held_out, others = ([lesson for group in part for lesson in group] for part in _split(groups, "passages", seed))
-    others = [others[at] for at in np.random.default_rng(seed).permutation(len(others))]
-    return Course(source, held_out[: 2 * _HELD_OUT], lambda number: _of_round(others, number, min(ROUND, len(others))))
 
 
 def _split[T](items: list[T], what: str, seed: int) -> tuple[list[T], list[T]]:

@@ -16,9 +16,10 @@ from stylescope.inputs.banks import text_or_file
 from stylescope.progress import progress_bar
 from stylescope.records import MISSING, Interval
 from stylescope.sliders import courses
+from stylescope.sliders.axis import saved_axis_slider
 from stylescope.sliders.courses import Course
 from stylescope.sliders.slider import Slider
-from stylescope.sliders.strengths import fluent_strengths
+from stylescope.sliders.strengths import with_fluent_range
 lazy from stylescope.engine.model import Model
 
 MAX_ROUNDS = 8
@@ -57,7 +58,11 @@ def fit_slider(
     if samples is not None:
         return fit(model, [courses.from_samples(model, samples, seed)])
     if run is not None:
-        return fit(model, [courses.from_run(model, run, axis, style, of_prompt, seed)])
+        if axis is not None and style is None:
+            return saved_axis_slider(model, run, axis, of_prompt)
+        if style is not None and axis is None:
+            return fit(model, [courses.from_corpus(model, run, style, seed)])
+        raise StylescopeError("with a run, name either an axis of an axes run or a style of a corpus run")
     texts = [text_or_file(end) for end in (wording, against) if end is not None]
     place = place or ("before" if texts[0] == str(wording).strip() else "system")
     return fit(model, [courses.from_wording(model, text, tasks, place, seed) for text in texts])
@@ -67,11 +72,11 @@ def fit(model: Model, ends: Sequence[Course], progress: Progress = lambda _: Non
     """With a second course, that is what strength -1 does."""
     (vectors, kept), *other = (_fit_end(model, course, progress) for course in ends)
     source = " against ".join(course.source for course in ends)
-    slider = Slider(vectors, model.name, model.identity["revision"], model.model_type, source, kept=kept)
+    slider = replace(Slider.of(model, vectors, source), kept=kept)
     if other:  # of two ends, the weaker one's share is given
         slider = replace(slider, opposite=other[0][0], kept=min(kept, other[0][1]))
     progress("Finding the strengths that stay fluent")
-    return replace(slider, fluent=fluent_strengths(model, slider))
+    return with_fluent_range(model, slider)
 
 
 def _fit_end(model: Model, course: Course, progress: Progress) -> tuple[np.ndarray, Interval]:
@@ -129,11 +134,8 @@ def _typical_values(model: Model, lessons: Sequence[Lesson]) -> np.ndarray:
 
 def losses(model: Model, lessons: Sequence[Lesson], vectors: np.ndarray) -> np.ndarray:
     """Each lesson's divergence, in nats."""
-    nats = np.zeros(len(lessons))
-    for strength in {lesson.strength for lesson in lessons}:
-        rows = [row for row, lesson in enumerate(lessons) if lesson.strength == strength]
-        own = [lessons[row] for row in rows]
-        among = [lesson.wanted.ids for lesson in own]
-        found = model.predict([one.prompt for one in own], [one.reply for one in own], among, strength * vectors)
-        nats[rows] = [divergence(a.wanted.logprobs, b.logprobs).sum() for a, b in zip(own, found, strict=True)]
-    return nats
+    among = [lesson.wanted.ids for lesson in lessons]
+    found = model.predict([one.prompt for one in lessons], [one.reply for one in lessons], among, vectors)
+    return np.array(
+        [divergence(a.wanted.logprobs, b.logprobs).sum() for a, b in zip(lessons, found, strict=True)], float
+    )

@@ -36,6 +36,10 @@ class Slider:
 
     __array_ufunc__ = None  # so that a NumPy number times a slider is a slider
 
+    @classmethod
+    def of(cls, model: Model, vectors: np.ndarray, source: str) -> Slider:
+        return cls(vectors, model.name, model.identity["revision"], model.model_type, source)
+
     def __mul__(self, strength: float) -> Slider:
         if not isinstance(strength, Real):
             return NotImplemented

@@ -4,6 +4,8 @@ A reply fails if it is empty, if it loops, if the unsteered model finds it far m
 or if it would suit another task about as well as its own.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from stylescope.engine.requests import Request, random_stream
@@ -28,7 +30,7 @@ _EXTRA_SURPRISE = 2.0  # nats a token, over that of the median unsteered reply
 _LEAST_RELEVANCE = 0.3  # as a share of the median unsteered reply's
 
 
-def fluent_strengths(model: Model, slider: Slider) -> tuple[float, float]:
+def with_fluent_range(model: Model, slider: Slider) -> Slider:
     """Each side goes outwards from 0 until a strength fails."""
     prompts = model.chat.prompts(_TASKS)
     requests = [Request(ids, random_stream(0, "range", row)) for row, ids in enumerate(prompts)]
@@ -47,7 +49,7 @@ def fluent_strengths(model: Model, slider: Slider) -> tuple[float, float]:
         reached |= {side: side * strength for side in going}
         if not going:
             break
-    return reached[-1], reached[1]
+    return replace(slider, fluent=(reached[-1], reached[1]))
 
 
 def _scores(model: Model, prompts: list[list[int]], replies: list[list[int]]) -> np.ndarray:

@@ -140,3 +140,13 @@ def test_a_run_follows_its_model_to_another_folder(cli, tiny_folder, tmp_path):
     assert "say where it is with --model" in cli(*steer).output
     assert sweep(new).tables == before.tables
     assert cli(*steer).exit_code == 0
+
+
+def test_an_axis_becomes_a_slider_whose_blocks_add_up_to_it(cli, axes_run, tmp_path):
+    assert cli("slider", "--run", axes_run.folder, "--axis", 1, "--out", tmp_path / "s.safetensors").exit_code == 0
+    slider, axis = ss.load_slider(tmp_path / "s.safetensors"), read_vector(axes_run.folder, axis=1)
+    total = slider.vectors[: axis.block + 1].sum(0)
+    assert axis.name in slider.source and total @ axis.direction > 0.5 * np.linalg.norm(total)
+    assert (
+        "no axis 3" in cli("slider", "--run", axes_run.folder, "--axis", 3, "--out", tmp_path / "s.safetensors").output
+    )

@@ -336,13 +336,10 @@ def test_rows_with_their_own_vectors_in_a_wave_and_in_a_live_batch(model, refere
 
 def test_the_gradient_of_the_vectors_is_the_librarys(model, reference):
     prompts, replies = model.chat.prompts(TASKS[:2]), model.chat.replies(["Hello", "A pear."])
-    lessons = [
-        Lesson(prompt, reply, Prediction.certain_of(reply), strength)
-        for prompt, reply, strength in zip(prompts, replies, (1, -0.5), strict=True)
-    ]
+    lessons = [Lesson(ids, reply, Prediction.certain_of(reply)) for ids, reply in zip(prompts, replies, strict=True)]
     vectors, loss = torch.tensor(some_vectors(model, 1), requires_grad=True), 0
     for one in lessons:
-        logprobs = reference.steered(one.prompt + one.reply, one.strength * vectors)[len(one.prompt) - 1 : -1]
+        logprobs = reference.steered(one.prompt + one.reply, vectors)[len(one.prompt) - 1 : -1]
         loss = loss - logprobs[range(len(one.reply)), one.reply].sum()
     loss.backward()
     assert_close(model.gradient(lessons, some_vectors(model, 1))[1:], vectors.grad.numpy()[1:], 1e-3)

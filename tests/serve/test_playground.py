@@ -6,7 +6,7 @@ import stylescope as ss
 from stylescope.axes import stable
 from stylescope.serve import playground
 from stylescope.serve.shelf import Shelf
-from stylescope.sliders import courses, fitting
+from stylescope.sliders import courses, fitting, strengths
 from stylescope.sliders.favour import favoured_words
 
 
@@ -63,7 +63,7 @@ def test_a_prompts_stable_axes_become_sliders(server, monkeypatch):
     monkeypatch.setattr(stable, "_SIZES", (12,))
     monkeypatch.setattr(stable, "_TOKENS", 6)
     monkeypatch.setattr(stable, "_COUNT", 1)
-    monkeypatch.setattr(playground, "fit", lambda model, ends, progress: server.warm)
+    monkeypatch.setattr(strengths, "_STRENGTHS", (1,))
     page, [prompt] = playground.Playground(server.worker, server.shelf), server.worker.model.chat.prompts(["Hi"])
     for least, added in ((1.1, 0), (0, 1)):
         monkeypatch.setattr(stable, "SAME_AXIS", least)

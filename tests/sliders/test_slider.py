@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import gguf
 import numpy as np
 import pytest
@@ -9,10 +11,17 @@ from tiny import load_plain, save_tiny, some_slider
 
 import stylescope as ss
 from stylescope.engine.requests import Request
-from stylescope.sliders import courses, fitting
+from stylescope.results import save_result, write_csv
+from stylescope.sliders import courses, fitting, strengths
+from stylescope.store import RunFolder
 from stylescope.text.printable import printable
 
 STRENGTHS = st.floats(-3, 3, width=16)
+
+
+@pytest.fixture(autouse=True)
+def short_trials(monkeypatch):
+    monkeypatch.setattr(strengths, "_TOKENS", 4)
 
 
 @given(STRENGTHS, STRENGTHS)
@@ -52,6 +61,24 @@ def test_a_vector_that_the_first_release_exported_is_a_slider(tiny_model, tmp_pa
     about = {f"stylescope.{key}": value for key, value in about.items()}
     safetensors.numpy.save_file({"direction.2": np.ones(64, np.float32)}, tmp_path / "v.safetensors", about)
     assert ss.load_slider(tmp_path / "v.safetensors").vectors_for(tiny_model).mean(1).tolist() == [0, 0, 1, 0]
+
+
+def test_the_range_ends_before_loops_gibberish_and_other_subjects(tiny_folder, monkeypatch):
+    model = ss.load_model(tiny_folder, "torch", "float32")
+    slider = ss.Slider.of(model, np.ones((4, 64), np.float32), "ones")
+
+    def generate(requests, *_):
+        """A reply's first token names its fault."""
+        faults = [fault * (own.vectors[0, 0] >= 1.5 or own.vectors[0, 0] <= -1) for own in requests]
+        return [SimpleNamespace(token_ids=[kind, *([7] * 20 if kind == 1 else range(20))]) for kind in faults]
+
+    def scores(model, prompts, replies):
+        return np.array([[9 if ids[0] == 2 else 1, 0 if ids[0] == 3 else 1] for ids in replies], float).T
+
+    monkeypatch.setattr(model, "generate", generate)
+    monkeypatch.setattr(strengths, "_scores", scores)
+    for fault in (0, 1, 2, 3):
+        assert strengths.with_fluent_range(model, slider).fluent == ((-0.5, 1) if fault else (-3, 3))
 
 
 def test_other_weights_are_refused(tiny_model, tmp_path):
@@ -121,6 +148,17 @@ def test_the_command_fits_two_wordings_and_own_writing(cli, tiny_folder, tmp_pat
         (writing / f"{number}.md").write_text(f"Aha! Oho! {number} aha, oho! " * 3)
     assert cli("slider", "--samples", writing, *options).exit_code == 0
     assert ss.load_slider(out).source == "5 writing samples"
+
+    with RunFolder.start(tmp_path / "assigned", "corpus assign", {}) as run:
+        rows = [{"style": 1 + number % 2, "text": f"- {'Aha! ' * 9}{number}"} for number in range(12)]
+        save_result(
+            run.path,
+            {"styles": [{"style": 2, "name": "loud"}]},
+            {},
+            {"assigned.csv": lambda path: write_csv(path, rows)},
+        )
+    assert cli("slider", "--run", run.path, "--style", 2, *options).exit_code == 0
+    assert ss.load_slider(out).source == "the corpus style loud"
     for arguments, cause in (
         (["Hi", "--samples", writing], "one source"),
         ([" "], "is empty"),

@@ -48,7 +48,7 @@ class Verdicts:
         needed = [rule for rule, finding in enumerate(self.findings) if finding.verdict == "needed"]
         for one, other in product(sorted(set(needed) - set(active)), active):
             if _cosine(self.added.totals[one], self.alone.totals[other]) <= _UNDOES:
-                self._conflict(one, other)
+                self._conflict(one, other, self._nearer(one, other))
         for finding in self.findings:
             finding.verdict = (
                 "conflicting" if finding.conflicts else "redundant" if finding.covered_by else finding.verdict
@@ -94,30 +94,40 @@ class Verdicts:
         }
         takes = any(self._takes(rule, own[rival]) for rule, rival in ((one, other), (other, one)))
         is_broad = [_acts(self.alone.strength[rule], self._harmless) for rule in (one, other)]
-        if (is_broad[0] == is_broad[1] and _are_opposed(first, second)) or (takes and self._are_rivals(one, other)):
-            self._conflict(one, other)
+        if is_broad[0] == is_broad[1] and _are_opposed(first, second):
+            self._conflict(one, other, self._nearer(one, other))
+        elif takes and (leads := self._contest(one, other)) is not None:
+            self._conflict(one, other, leads)
 
-    def _conflict(self, one: int, other: int) -> None:
-        """The replies are nearer to those without the loser than to those without the winner."""
-        first, second = (np.sqrt(self.evidence.without[rule].divergence[self.tasks].clip(0)) for rule in (one, other))
-        lead = stats.mean_interval(first - second)
+    def _conflict(self, one: int, other: int, leads: np.ndarray) -> None:
+        """`leads` is how far the first is ahead, on each task."""
+        lead = stats.mean_interval(leads)
         winner = one if lead.low > 0 else other if lead.high < 0 else None
         self.findings[one].conflicts[other] = self.findings[other].conflicts[one] = winner
+
+    def _nearer(self, one: int, other: int) -> np.ndarray:
+        """The replies are nearer to those without the loser than to those without the winner."""
+        first, second = (np.sqrt(self.evidence.without[rule].divergence[self.tasks].clip(0)) for rule in (one, other))
+        return first - second
 
     def _takes(self, rule: int, effect: np.ndarray) -> bool:
         """Any line weakens the others a little."""
         harmless = min(_share(edit, effect) for edit in self.edits.totals[self.evidence.edits_like(rule)])
         return _share(self.added.totals[rule], effect) < min(harmless, 0) - _TAKES
 
-    def _are_rivals(self, one: int, other: int) -> bool:
-        """Whether they call for different tokens at the same place, on most tasks where both call for any."""
+    def _contest(self, one: int, other: int) -> np.ndarray | None:
+        """If they call for different tokens at the same place, on most tasks where both call for any: how much
+        likelier the first one's are there, under the whole prompt."""
         plain = self.evidence.plain.probabilities[self.tasks]
         first, second = (
             (self.evidence.alone[rule].probabilities[self.tasks] - plain)[..., :-1].clip(0) for rule in (one, other)
         )
         demands = np.array([first.sum(-1), second.sum(-1)])  # [2, tasks, tokens]
         contested = demands.min(0) - np.minimum(first, second).sum(-1) > _DEMAND
-        return contested.any(-1).sum() > (demands.max(-1) > _DEMAND).all(0).sum() / 2
+        if contested.any(-1).sum() <= (demands.max(-1) > _DEMAND).all(0).sum() / 2:
+            return None
+        leads = (self.evidence.whole.probabilities[self.tasks, :, :-1] * np.sign(first - second)).sum(-1)
+        return (leads * contested).sum(-1)[contested.any(-1)]
 
 
 def _acts(strength: float, harmless: float) -> bool:

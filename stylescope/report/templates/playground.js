@@ -149,6 +149,7 @@ async function show(response) {
   byId("no-sliders").hidden = sliders.length > 0;
   byId("mixing").hidden = !sliders.length;
   byId("making").open ||= !sliders.length;
+  if (isBusy && byId("working").hidden) byId("job").scrollIntoView({ block: "center" });
   byId("job").textContent = job?.message ?? "";
   byId("working").hidden = !isBusy;
   clearTimeout(polling);
