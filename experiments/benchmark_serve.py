@@ -6,6 +6,7 @@
 The sliders are small random vectors, which cost as much as fitted ones. Rates count from the request to the last token.
 """
 
+import signal
 import subprocess
 import sys
 import tempfile
@@ -25,7 +26,7 @@ import psutil
 import stylescope as ss
 from stylescope.cli.options import DEMO_MODEL
 
-TOKENS = 64
+TOKENS = 32
 _NUMBERS = count()  # no prompt comes twice, so none is remembered
 
 
@@ -47,7 +48,7 @@ def server(model: ss.Model) -> Iterator[tuple[openai.OpenAI, psutil.Process]]:
                 url = process.stdout.readline().split()[-1]
                 yield openai.OpenAI(base_url=f"{url}/v1", api_key="none", max_retries=0), psutil.Process(process.pid)
             finally:
-                process.terminate()
+                process.send_signal(signal.SIGINT)
 
 
 def streamed(client: openai.OpenAI, name: str, messages: list, tokens: int = TOKENS, **options) -> openai.Stream:

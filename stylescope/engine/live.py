@@ -17,6 +17,7 @@ from stylescope.text.prefix import common_length
 
 MOST_ROWS = 16
 _MOST_MEMORIES = 32
+_WORTH_A_PASS = 64  # tokens; fewer are quicker to read again than to keep
 
 
 @dataclass(eq=False)
@@ -148,7 +149,7 @@ class LiveBatch:
 
         # A template may write a past reply otherwise than it was made, so the state before the reply is kept too.
         start, middle = stream.remembered, len(prompt) - max(self._tail, 1)
-        if self.batched and start < middle:
+        if self.batched and middle - start >= _WORTH_A_PASS:
             prefill.feed([Segment(0, 0, start, prompt[start:middle])], cache)
             self._remember(prompt[: (start := middle)], request, cache, 0)
         prefill.feed([Segment(0, 0, start, prompt[start:])], cache, tap_last=tap)

@@ -310,7 +310,8 @@ def some_vectors(model, seed):
     return vectors
 
 
-def test_rows_with_their_own_vectors_in_a_wave_and_in_a_live_batch(model, reference):
+def test_rows_with_their_own_vectors_in_a_wave_and_in_a_live_batch(model, reference, monkeypatch):
+    monkeypatch.setattr("stylescope.engine.live._WORTH_A_PASS", 1)
     one, other = some_vectors(model, 1), some_vectors(model, 2)
     prompts = model.chat.prompts(TEXTS[3:7])
     requests = [Request(ids, vectors=own) for ids, own in zip(prompts, [one, None, one, other], strict=True)]
