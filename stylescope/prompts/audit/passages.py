@@ -11,7 +11,7 @@ MOST_READ = OPENING + _MIDDLE + _ENDING
 _USUAL_SURPRISE = 2.0  # nats; a token that the model would have written anyway has less
 
 
-def places_to_read(texts: Sequence[str], surprise: Sequence[float], ended: bool) -> list[int]:
+def places_to_read(texts: Sequence[str], surprise: np.ndarray, ended: bool) -> list[int]:
     """From each token's text, and how surprising it is with no system prompt. Cuts go between sentences if they can."""
     count = len(texts)
     if count <= MOST_READ:
@@ -21,7 +21,7 @@ def places_to_read(texts: Sequence[str], surprise: Sequence[float], ended: bool)
     end = next((at for at in breaks if at >= count - _ENDING), count - _ENDING) if ended else count
     sentences = pairwise([start, *(at for at in breaks if start < at < end), end])
     pieces = [range(at, min(at + _MIDDLE, last)) for first, last in sentences for at in range(first, last, _MIDDLE)]
-    excess = (np.asarray(surprise) - _USUAL_SURPRISE).clip(0)
+    excess = (surprise - _USUAL_SURPRISE).clip(0)
     places = [*range(start), *range(end, count)]
     for piece in sorted(pieces, key=lambda piece: -excess[piece].sum()):
         if len(places) + len(piece) <= MOST_READ:
