@@ -33,7 +33,7 @@ def main(name: str, answers: Path, writer: str) -> None:
     samples, unseen = own[:SAMPLES], own[-QUESTIONS:]
     others = [row for row in rows if row["question"] not in {one["question"] for one in samples + unseen}]
     words = TfidfVectorizer(token_pattern=r"\w+|[^\w\s]|\n", ngram_range=(1, 2), min_df=0.03, lowercase=False)
-    judge = make_pipeline(words, LogisticRegression(C=10, max_iter=1000))
+    judge = make_pipeline(words, LogisticRegression(alpha=0.1, max_iter=1000))
     judge.fit([row["text"] for row in others], [row["writer"] for row in others])
 
     slider = ss.fit_slider(model, samples=[row["text"] for row in samples])
