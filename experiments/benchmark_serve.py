@@ -6,7 +6,6 @@
 The sliders are small random vectors, which cost as much as fitted ones. Rates count from the request to the last token.
 """
 
-import signal
 import subprocess
 import sys
 import tempfile
@@ -48,7 +47,7 @@ def server(model: ss.Model) -> Iterator[tuple[openai.OpenAI, psutil.Process]]:
                 url = process.stdout.readline().split()[-1]
                 yield openai.OpenAI(base_url=f"{url}/v1", api_key="none", max_retries=0), psutil.Process(process.pid)
             finally:
-                process.send_signal(signal.SIGINT)
+                process.terminate()
 
 
 def streamed(client: openai.OpenAI, name: str, messages: list, tokens: int = TOKENS, **options) -> openai.Stream:

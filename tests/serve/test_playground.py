@@ -25,6 +25,7 @@ def test_chatting_and_moving_a_slider_by_keyboard(server, short_replies, phone, 
     monkeypatch.setattr(server.worker.model.chat, "decode", lambda ids: AWKWARD[: 30 + len(ids)])
     with open_page(f"{server.url}/", phone, dark=phone) as page:
         page.get_by_role("slider", name="warm").wait_for()
+        page.evaluate("() => { Math.random = () => 0.25; }")  # which seeds the replies
         page.get_by_role("button", name="Why is the sea salty?").press("Enter")
         settle(page)
         page.keyboard.type("And then?\n")
