@@ -39,8 +39,7 @@ def test_chatting_and_moving_a_slider_by_keyboard(server, short_replies, phone, 
         assert page.locator(".mix").all_inner_texts() == ["Steered: warm 1.0", "Steered: warm 1.0, dry 0.1"]
         texts = page.locator(".steered").all_text_contents()
         page.get_by_label("Colour the words").check()
-        if any(texts):
-            page.locator(".steered span").first.wait_for()
+        page.locator(".steered span:not(:empty)").first.wait_for()
         assert page.locator(".steered").all_text_contents() == texts
 
         name, data = downloaded(page, page.get_by_role("button", name="slider", exact=True))
