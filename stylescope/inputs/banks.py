@@ -113,6 +113,11 @@ def read_tasks(source: Source | None = None) -> list[Task]:
     return [Task(row["id"], row["text"], row["category"] or NO_CATEGORY, row.get("history", [])) for row in rows]
 
 
+def check_place(place: str) -> None:
+    if place not in ("before", "after", "system"):
+        raise StylescopeError(f"the place is {place!r}; choose before, after or system")
+
+
 def short_tasks() -> list[Task]:
     """The built-in ones that are quick to read many times over."""
     return [task for task in read_tasks() if len(task.text) <= 160]

@@ -10,7 +10,7 @@ import numpy as np
 from stylescope.errors import StylescopeError
 from stylescope.grid import Grid
 from stylescope.inputs import Source, Style, Task, balanced, builtin_placebos, read_styles, read_tasks
-from stylescope.inputs.banks import NONE, PLACEBO
+from stylescope.inputs.banks import NONE, PLACEBO, check_place
 from stylescope.prompts.controls import CONTROLS, CONTROLS_WITH_REPLIES, controls, length_class
 from stylescope.prompts.gram import MIN_TASKS_FOR_INTERVAL
 
@@ -42,8 +42,7 @@ class Design(Grid):
         silent: Sequence[int] = (),
     ) -> Design:
         """Placebos are the baseline of the look inside the model, so they need no replies."""
-        if place not in ("before", "after", "system"):
-            raise StylescopeError(f"the place is {place!r}; choose before, after or system")
+        check_place(place)
         silent = [*silent, *(index for index, style in enumerate(styles) if style.cluster == PLACEBO)]
         given = read_tasks(tasks)
         # A repeated task is no new evidence, and would pass its noise off as an effect that tasks share.

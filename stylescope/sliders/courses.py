@@ -14,7 +14,7 @@ from stylescope.engine.learn import Lesson
 from stylescope.engine.requests import Prediction, Request, random_stream
 from stylescope.errors import StylescopeError
 from stylescope.inputs import Source, Task, read_rows, read_tasks
-from stylescope.inputs.banks import short_tasks
+from stylescope.inputs.banks import check_place, short_tasks
 from stylescope.results import load_result
 from stylescope.sliders.sampling import SLIDER_TEMPERATURE, TOP_P
 from stylescope.store import RunFolder
@@ -44,8 +44,7 @@ def from_wording(model: Model, wording: str, tasks: Source | None, place: str, s
     """Every round has new replies, so there is nothing to learn by heart."""
     if not wording.strip():
         raise StylescopeError('the wording is empty; give one such as "Talk like a pirate."')
-    if place not in ("before", "after", "system"):
-        raise StylescopeError(f"the place is {place!r}; choose before, after or system")
+    check_place(place)
     given = short_tasks() if tasks is None else read_tasks(tasks)
     held_out, others = _split(list({task.transcript: task for task in given}.values()), "different tasks", seed)
     model.check_fits(

@@ -1,4 +1,4 @@
-"""Write a slider, or a run's vector, for other tools: safetensors, a llama.cpp control vector, or a model's folder."""
+"""Write a slider, or a run's vector, for other tools: safetensors, or a llama.cpp control vector."""
 
 from pathlib import Path
 
